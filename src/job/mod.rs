@@ -1,0 +1,18 @@
+//! The job table: one row for each attempt of a job.
+//!
+//! A log, a store and the result of a simulation all have this schema, so whatever reads one of
+//! them reads the others. This module depends on nothing else in the crate.
+
+mod buffers;
+mod record;
+pub mod state;
+
+pub(crate) use buffers::nulls;
+pub use record::{Column, Record, RecordsBuilder, schema};
+pub use state::Phase;
+
+/// An instant, in microseconds since the Unix epoch, or a length of time in microseconds.
+pub type Micros = i64;
+
+/// One second in [`Micros`].
+pub const SECOND: Micros = 1_000_000;

@@ -1,0 +1,3 @@
+//! Reads batch scheduler job logs, answers questions about them in SQL, and replays them.
+
+pub mod job;

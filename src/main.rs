@@ -1,0 +1,3 @@
+//! The `jobcast` command.
+
+fn main() {}
