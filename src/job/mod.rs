@@ -3,13 +3,17 @@
 //! A log, a store and the result of a simulation all have this schema, so whatever reads one of
 //! them reads the others. This module depends on nothing else in the crate.
 
+mod batch;
 mod buffers;
 mod record;
 pub mod state;
+mod window;
 
+pub(crate) use batch::{JobBatch, at, widen};
 pub(crate) use buffers::nulls;
 pub use record::{Column, Record, RecordsBuilder, schema};
 pub use state::Phase;
+pub use window::Window;
 
 /// An instant, in microseconds since the Unix epoch, or a length of time in microseconds.
 pub type Micros = i64;

@@ -29,6 +29,11 @@ pub const RUNNING: &str = "running";
 /// Suspended when the log was dumped.
 pub const SUSPENDED: &str = "suspended";
 
+/// Whether an attempt that ended in `state` may be followed by another of the same job.
+pub fn may_continue(state: &str) -> bool {
+    matches!(state, REQUEUED | RESIZED | NODE_FAIL | PREEMPTED)
+}
+
 /// How far an attempt got: the `phase` column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Phase {

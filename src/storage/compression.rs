@@ -1,0 +1,81 @@
+//! Tells compressed and Parquet files by their first bytes, and unpacks the former.
+
+use std::io::{self, BufReader, Cursor, Read};
+
+use super::StorageError;
+
+type Bytes = Box<dyn Read + Send>;
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// `zstd --long=31`, the most that the format's own tool writes.
+const ZSTD_WINDOW_LOG: u32 = 31;
+
+/// What a file holds once unpacked.
+pub(crate) enum Content {
+    /// Anything that is read from start to end.
+    Stream(Bytes),
+    /// Parquet, which is not.
+    Parquet,
+    /// A bundle of files, such as `tar` or `zip`, whose members would be misread as one log.
+    Bundle(&'static str),
+}
+
+/// Unpacks gzip, zstd, xz or bzip2, through all members of a concatenated file.
+pub(crate) fn unpack(bytes: Bytes) -> io::Result<Content> {
+    let (head, bytes) = peek(bytes)?;
+    let buffered = |bytes| BufReader::with_capacity(BUFFER_BYTES, bytes);
+    let (codec, decoder): (_, Bytes) = match head[..] {
+        [0x1f, 0x8b, ..] => {
+            ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(buffered(bytes))))
+        }
+        // The second pattern is a skippable frame, with which `pzstd` begins its files.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            let mut decoder = zstd::Decoder::with_buffer(buffered(bytes))?;
+            decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+            ("zstd", Box::new(decoder))
+        }
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            ("xz", Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(buffered(bytes))))
+        }
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
+            ("bzip2", Box::new(bzip2::bufread::MultiBzDecoder::new(buffered(bytes))))
+        }
+        [b'P', b'A', b'R', b'1', ..] => return Ok(Content::Parquet),
+        _ => return Ok(classify(&head, bytes)),
+    };
+    let (head, bytes) = peek(Box::new(Archive { codec, decoder }))?;
+    Ok(classify(&head, bytes))
+}
+
+fn classify(head: &[u8], bytes: Bytes) -> Content {
+    match head.get(257..263) {
+        Some(b"ustar\0" | b"ustar ") if head.contains(&0) => Content::Bundle("tar"),
+        _ if head.starts_with(b"PK\x03\x04") => Content::Bundle("zip"),
+        _ => Content::Stream(bytes),
+    }
+}
+
+/// The first bytes of a stream, and the whole stream again.
+fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
+    let mut head = Vec::new();
+    bytes.by_ref().take(512).read_to_end(&mut head)?;
+    Ok((head.clone(), Box::new(Cursor::new(head).chain(bytes))))
+}
+
+/// Says what a decoder's own errors, such as "unexpected end of file", mean for the user.
+struct Archive {
+    codec: &'static str,
+    decoder: Bytes,
+}
+
+impl Read for Archive {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.decoder.read(buffer).map_err(|error| {
+            if error.get_ref().is_some_and(|inner| inner.is::<StorageError>()) {
+                return error;
+            }
+            let message = format!("the {} archive is cut short or damaged ({error})", self.codec);
+            io::Error::new(io::ErrorKind::InvalidData, message)
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! Connects to a bucket with the settings that the AWS command line would use.
+//!
+//! `object_store` reads no profile and ignores `AWS_EC2_METADATA_DISABLED`, so credentials, region
+//! and endpoint come from the AWS SDK's own loader, and it is never left to find them itself.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use aws_smithy_http_client::tls::Provider;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_types::service_config::ServiceConfigKey;
+use object_store::aws::{AmazonS3Builder, AwsCredential, resolve_bucket_region};
+use object_store::client::SpawnedReqwestConnector;
+use object_store::{BackoffConfig, ClientOptions, CredentialProvider, ObjectStore, RetryConfig};
+
+use super::error::cause;
+use super::{Result, StorageError, io_runtime};
+
+/// How long before they expire temporary credentials are renewed.
+const RENEW_BEFORE: Duration = Duration::from_secs(300);
+/// Tries of one request, unless `AWS_MAX_ATTEMPTS` gives another number.
+const ATTEMPTS: usize = 11;
+
+pub(super) fn connect(bucket: &str, unsigned: bool) -> Result<Arc<dyn ObjectStore>> {
+    let _timers = io_runtime().enter();
+    futures::executor::block_on(configure(bucket, unsigned))?
+        .with_http_connector(SpawnedReqwestConnector::new(io_runtime().handle().clone()))
+        .build()
+        .map(|store| Arc::new(store) as _)
+        .map_err(|error| StorageError::failed("connect to", format!("s3://{bucket}"), &error))
+}
+
+async fn configure(bucket: &str, unsigned: bool) -> Result<AmazonS3Builder> {
+    let http = aws_smithy_http_client::Builder::new()
+        .tls_provider(Provider::Rustls(CryptoMode::Ring))
+        .build_https();
+    let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http);
+    let config = if unsigned { loader.no_credentials() } else { loader }.load().await;
+
+    let builder = AmazonS3Builder::new().with_bucket_name(bucket);
+    let builder = match config.credentials_provider().filter(|_| !unsigned) {
+        Some(chain) => builder.with_credentials(Arc::new(Renewing::new(chain).await?)),
+        // Keys that are never sent, so that nothing falls back to the instance metadata service.
+        None => builder
+            .with_skip_signature(true)
+            .with_access_key_id("unsigned")
+            .with_secret_access_key("unsigned"),
+    };
+
+    let client = ClientOptions::new().with_timeout(Duration::from_secs(120));
+    let configured = config.region().map_or("us-east-1", |region| region.as_ref()).to_owned();
+    let builder = match endpoint(&config) {
+        Some(endpoint) => {
+            let url = url::Url::parse(&endpoint).ok().filter(|url| {
+                ["http", "https"].contains(&url.scheme()) && url.password().is_none()
+            });
+            let url = url.ok_or(StorageError::InvalidEndpoint)?;
+            builder
+                .with_client_options(client.with_allow_http(url.scheme() == "http"))
+                .with_endpoint(endpoint.trim_end_matches('/'))
+                .with_region(configured)
+        }
+        // The AWS command line follows S3's redirect to a bucket's own region. `object_store`
+        // does not, so ask first; the configured region serves where that is not possible.
+        None => {
+            let region = resolve_bucket_region(bucket, &client).await.unwrap_or(configured);
+            builder.with_client_options(client).with_region(region)
+        }
+    };
+
+    let attempts = std::env::var("AWS_MAX_ATTEMPTS").ok().and_then(|text| text.parse().ok());
+    Ok(builder.with_retry(RetryConfig {
+        max_retries: attempts.unwrap_or(ATTEMPTS).saturating_sub(1),
+        backoff: BackoffConfig { max_backoff: Duration::from_secs(10), ..Default::default() },
+        retry_timeout: Duration::from_secs(300),
+    }))
+}
+
+/// `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL` or the profile's `endpoint_url`, in that order.
+fn endpoint(config: &SdkConfig) -> Option<String> {
+    let key = ServiceConfigKey::builder()
+        .service_id("S3")
+        .env("AWS_ENDPOINT_URL")
+        .profile("endpoint_url")
+        .build()
+        .ok()?;
+    let for_s3 = config.service_config().and_then(|services| services.load_config(key));
+    for_s3.or_else(|| config.endpoint_url().map(str::to_owned))
+}
+
+/// The SDK's chain of credential sources, asked again only when the last answer nears its end.
+struct Renewing {
+    chain: SharedCredentialsProvider,
+    current: tokio::sync::Mutex<Credentials>,
+}
+
+impl Renewing {
+    async fn new(chain: SharedCredentialsProvider) -> Result<Self> {
+        let current = chain.provide_credentials().await.map_err(no_credentials)?;
+        Ok(Self { chain, current: current.into() })
+    }
+}
+
+#[async_trait::async_trait]
+impl CredentialProvider for Renewing {
+    type Credential = AwsCredential;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+        let mut current = self.current.lock().await;
+        if current.expiry().is_some_and(|expiry| expiry < SystemTime::now() + RENEW_BEFORE) {
+            match self.chain.provide_credentials().await {
+                Ok(renewed) => *current = renewed,
+                Err(_) if current.expiry() > Some(SystemTime::now()) => {}
+                Err(error) => {
+                    let source = Box::new(no_credentials(error));
+                    return Err(object_store::Error::Generic { store: "S3", source });
+                }
+            }
+        }
+        Ok(Arc::new(AwsCredential {
+            key_id: current.access_key_id().to_owned(),
+            secret_key: current.secret_access_key().to_owned(),
+            token: current.session_token().map(str::to_owned),
+        }))
+    }
+}
+
+impl std::fmt::Debug for Renewing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the AWS credential chain")
+    }
+}
+
+fn no_credentials(error: CredentialsError) -> StorageError {
+    let disabled = std::env::var("AWS_EC2_METADATA_DISABLED");
+    StorageError::NoCredentials {
+        profile: std::env::var("AWS_PROFILE").unwrap_or_else(|_| "default".to_owned()),
+        metadata: if disabled.is_ok_and(|value| value.eq_ignore_ascii_case("true")) {
+            "but not the instance metadata service, which AWS_EC2_METADATA_DISABLED turns off"
+        } else {
+            "and the instance metadata service"
+        },
+        cause: match error {
+            CredentialsError::CredentialsNotLoaded(_) => String::new(),
+            error => format!(" One of them failed: {}.", cause(&error)),
+        },
+    }
+}

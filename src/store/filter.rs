@@ -1,0 +1,102 @@
+//! Which rows a command looks at.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+
+use super::{Part, Result, Store};
+use crate::job::{Column, JobBatch, Micros, Window, at};
+
+/// A condition on rows of the job table, such as the SQL of `--where`. It displays as its text.
+pub trait RowFilter: fmt::Display + Send + Sync {
+    /// The columns that it reads. The others may be null in the batches that it is given.
+    fn columns(&self) -> &[Column];
+    /// Which rows pass. A null counts as false.
+    fn test(&self, batch: &RecordBatch) -> Result<BooleanArray>;
+}
+
+/// The rows that overlap a window and pass a filter. By default, all.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Selection {
+    /// Keeps jobs that were waiting or running at some time in it.
+    pub window: Window,
+    /// Keeps the rows that pass.
+    pub filter: Option<Arc<dyn RowFilter>>,
+}
+
+/// The rows of a batch that a [`Selection`] keeps, and how many it left out for each reason.
+pub(crate) struct Selected {
+    pub rows: RecordBatch,
+    pub outside: u64,
+    pub filtered: u64,
+}
+
+impl Selection {
+    pub(crate) fn apply(&self, batch: RecordBatch) -> Result<Selected> {
+        let all = batch.num_rows();
+        let mut rows = batch;
+        if !self.window.is_unbounded() {
+            rows = filter_record_batch(&rows, &self.overlapping(&rows))?;
+        }
+        let inside = rows.num_rows();
+        if let Some(filter) = &self.filter {
+            rows = filter_record_batch(&rows, &filter.test(&rows)?)?;
+        }
+        let (outside, filtered) = (all - inside, inside - rows.num_rows());
+        Ok(Selected { rows, outside: outside as u64, filtered: filtered as u64 })
+    }
+
+    fn overlapping(&self, batch: &RecordBatch) -> BooleanArray {
+        let [arrival, submit, end, as_of] =
+            [Column::ArrivalTime, Column::SubmitTime, Column::EndTime, Column::AsOfTime]
+                .map(|column| batch.times(column));
+        let overlaps = |row| {
+            let first = at(submit, row).unwrap_or(arrival.value(row));
+            self.window.overlaps(first, at(end, row).or(at(as_of, row)).unwrap_or(Micros::MAX))
+        };
+        (0..batch.num_rows()).map(overlaps).collect::<Vec<_>>().into()
+    }
+
+    /// Whether any row of `part` can be inside the window.
+    pub(crate) fn may_keep(&self, part: &Part) -> bool {
+        self.window.overlaps(part.earliest, part.latest)
+    }
+
+    /// `columns`, and those that the selection itself needs.
+    fn with_own<'a>(&self, columns: &'a [Column]) -> Cow<'a, [Column]> {
+        let mut columns = Cow::Borrowed(columns);
+        if !self.window.is_unbounded() {
+            columns.to_mut().extend([Column::SubmitTime, Column::EndTime, Column::AsOfTime]);
+        }
+        if let Some(filter) = &self.filter {
+            columns.to_mut().extend(filter.columns());
+        }
+        columns
+    }
+}
+
+impl Store {
+    /// The rows that `selection` keeps, in order, as [`scan`](Self::scan) gives them.
+    pub fn select<'a>(
+        &'a self,
+        selection: &'a Selection,
+        columns: &'a [Column],
+    ) -> impl Iterator<Item = Result<RecordBatch>> + Send + 'a {
+        self.parts().iter().flat_map(move |part| self.select_from(part, selection, columns))
+    }
+
+    /// The rows of one part that `selection` keeps. They are the same whatever `columns` is.
+    pub(crate) fn select_from<'a>(
+        &self,
+        part: &Part,
+        selection: &'a Selection,
+        columns: &[Column],
+    ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<'a> {
+        let batches = selection.may_keep(part).then(|| self.read(part, &selection.with_own(columns)));
+        batches.into_iter().flatten().map(|batch| Ok(selection.apply(batch?)?.rows))
+    }
+}

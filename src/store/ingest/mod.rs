@@ -1,0 +1,165 @@
+//! Logs to a store: find the files, decode them into sorted runs, settle which rows are the same
+//! job, merge the runs into parts, and commit.
+
+mod decode;
+mod extend;
+mod feed;
+mod identity;
+mod mentions;
+mod report;
+mod sources;
+mod verdict;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub use report::IngestReport;
+
+use self::decode::Decoding;
+use super::sort::{self, Budget};
+use super::{Context, Manifest, Result, Selection, Store, StoreError, Transaction, Unit};
+use super::{manifest, transaction};
+use crate::job::Micros;
+use crate::logs::LogOptions;
+use crate::storage::{Location, ScratchFolder};
+
+/// What to read, and how.
+///
+/// ```
+/// use jobcast::store::{Context, Ingest};
+///
+/// let ingest = Ingest::new(["test_files/sacct.psv"]);
+/// let (store, _) = ingest.open(&Context::default())?;
+/// assert_eq!(store.counts().ran, 250);
+/// # Ok::<(), jobcast::store::StoreError>(())
+/// ```
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Ingest {
+    /// Log files, folders, patterns, `s3://` locations, stores, or `-` for standard input.
+    pub inputs: Vec<String>,
+    /// How logs are decoded.
+    pub options: LogOptions,
+    /// Which of their rows are kept.
+    pub selection: Selection,
+    /// Fail at the first record that cannot be read.
+    pub strict: bool,
+    /// Start the store afresh instead of extending it.
+    pub rebuild: bool,
+}
+
+impl Ingest {
+    /// Reads `inputs` with the default settings.
+    pub fn new(inputs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { inputs: inputs.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// Creates the store at `root`, or extends it with the inputs that are new or have changed.
+    pub fn write(&self, context: &Context, root: &Location) -> Result<(Store, IngestReport)> {
+        let base = Store::open(root)?;
+        if base.as_ref().is_some_and(Store::is_simulated) {
+            return Err(StoreError::WrongKind { store: root.to_string(), holds: "a simulated result" });
+        }
+        let found = sources::find(context, &self.inputs, Some(root))?;
+        self.run(context, found, Transaction::begin(root, base.as_ref())?, base)
+    }
+
+    /// The inputs as a store: the input itself if it is one store, and otherwise a temporary one,
+    /// with the report of making it.
+    pub fn open(&self, context: &Context) -> Result<(Store, Option<IngestReport>)> {
+        let found = sources::find(context, &self.inputs, None)?;
+        let whole = self.selection.window.is_unbounded() && self.selection.filter.is_none();
+        if let Some(store) = found.only_store().filter(|_| whole) {
+            return Ok((store.clone(), None));
+        }
+        let scratch = ScratchFolder::new(&context.temp_dir).map_err(|error| context.temp_error(error))?;
+        let root = context.storage.locate(&scratch.path().join("store").to_string_lossy())?;
+        let mut transaction = Transaction::begin(&root, None)?;
+        transaction.make_temporary();
+        let (store, report) = self.run(context, found, transaction, None)?;
+        Ok((Store { scratch: Some(Arc::new(scratch)), ..store }, Some(report)))
+    }
+
+    fn run(
+        &self,
+        context: &Context,
+        found: sources::Found,
+        transaction: Transaction,
+        base: Option<Store>,
+    ) -> Result<(Store, IngestReport)> {
+        let base = base.filter(|_| !self.rebuild);
+        let mut report = IngestReport { extended: base.is_some(), ..IngestReport::default() };
+        let manifest = self
+            .build(context, found, &transaction, base.as_ref(), &mut report)
+            .map_err(|error| transaction.explain(error))?;
+        context.check()?;
+        let store = match base {
+            Some(base) if report.files == 0 && !transaction::has_leftovers(&base)? => base,
+            _ => transaction.commit(manifest)?,
+        };
+        Ok((store, report))
+    }
+
+    /// Writes the files of the next version, and returns its manifest.
+    fn build(
+        &self,
+        context: &Context,
+        found: sources::Found,
+        transaction: &Transaction,
+        base: Option<&Store>,
+        report: &mut IngestReport,
+    ) -> Result<Manifest> {
+        let budget = Budget::new(context);
+        let pending = found.pending(self, base, report)?;
+        let decoding = Decoding { ingest: self, context, budget: &budget, transaction };
+        let (mut runs, outcomes) = decoding.run(&pending.files)?;
+        pending.check_each_input_had_a_log(&outcomes)?;
+
+        // By rank: the store first, whose live rows have their times already.
+        let mut latest: Vec<Micros> = vec![0];
+        let mut read = Vec::new();
+        for (file, outcome) in pending.files.iter().zip(outcomes) {
+            let source = report.add(file, outcome, self);
+            latest.push(source.as_ref().and_then(|source| source.latest).unwrap_or_default());
+            read.extend(source);
+        }
+        let sources = merge_sources(base, read);
+
+        let rivals = identity::Rivals { context, base, sources: &sources, latest: &latest };
+        let alone = report.files == 1 && base.is_none() && report.added.live == 0;
+        let dropped = if alone { identity::Dropped::default() } else { rivals.settle(&mut runs)? };
+        report.discount(&dropped);
+        let untouched = extend::reopen(context, &budget, base, &dropped, &mut runs)?;
+
+        let fences: Vec<_> = untouched.iter().map(|&(fence, _)| fence).collect();
+        let rows = runs.iter().flatten().map(|block| block.kept().count_set_bits() as u64).sum();
+        let periods = sort::plan(context, &budget, runs, &fences)?;
+        context.progress.begin("Writing", Some(rows), Unit::Jobs);
+        let written = context.map(budget.mergers, periods.into_iter().enumerate(), |(index, period)| {
+            let first = period.first;
+            period.merge(context, &budget, &latest, |piece, rows| {
+                let part = transaction.add_part((index, piece), rows)?;
+                context.progress.advance(part.file.rows);
+                Ok((first, part))
+            })
+        })?;
+
+        let mut parts = untouched;
+        report.parts_kept = parts.len() as u64;
+        parts.extend(written.into_iter().flatten());
+        report.parts_written = parts.len() as u64 - report.parts_kept;
+        // Stable, so that a part stays ahead of the period that its own fence opens.
+        parts.sort_by_key(|&(first, _)| first);
+        let parts = parts.into_iter().map(|(_, part)| part).collect();
+        Ok(Manifest { sources, parts, ..Manifest::default() })
+    }
+}
+
+/// The sources of `base` that were not read again, then those that were read.
+fn merge_sources(base: Option<&Store>, read: Vec<manifest::Source>) -> Vec<manifest::Source> {
+    let again: HashSet<&str> = read.iter().map(|source| source.url.as_str()).collect();
+    let known = base.iter().flat_map(|store| &store.manifest.sources);
+    let mut sources: Vec<_> = known.filter(|source| !again.contains(&*source.url)).cloned().collect();
+    sources.extend(read);
+    sources
+}
