@@ -1,0 +1,69 @@
+//! What the simulator refuses.
+
+use super::PolicyKind;
+use crate::job::Micros;
+
+/// A scenario or a batch that cannot be simulated. A `position` is a job's number over all batches.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SimError {
+    /// A machine that is empty or absurdly large.
+    #[error("cannot simulate {value} {resource}: give a number from 0.001 to 1e12")]
+    Size {
+        /// What was being counted.
+        resource: &'static str,
+        /// The size given.
+        value: f64,
+    },
+    /// A name that is no policy's.
+    #[error("no policy is called '{0}': choose from {names}", names = PolicyKind::names())]
+    UnknownPolicy(String),
+    /// Columns of different lengths.
+    #[error("the column {column} has {len} values for {jobs} jobs")]
+    Ragged {
+        /// The field of [`Arrivals`](super::Arrivals).
+        column: &'static str,
+        /// Its length.
+        len: usize,
+        /// The length of `arrival`.
+        jobs: usize,
+    },
+    /// Jobs out of order.
+    #[error("the job at position {position} arrives before the one ahead of it")]
+    Unordered {
+        /// The first job that is too early.
+        position: u64,
+    },
+    /// An arrival tens of thousands of years away.
+    #[error("the job at position {position} arrives at {arrival} µs, which is out of range")]
+    Instant {
+        /// The job.
+        position: u64,
+        /// Its arrival.
+        arrival: Micros,
+    },
+    /// A request that is negative or not a number.
+    #[error("the job at position {position} asks for {value} {resource}")]
+    Request {
+        /// The job.
+        position: u64,
+        /// What it asks for.
+        resource: &'static str,
+        /// How much.
+        value: f64,
+    },
+    /// A [`Rule`](super::Rule) that cannot be followed.
+    #[error("a rule for the job at position {position} {problem}")]
+    Rule {
+        /// The job.
+        position: u64,
+        /// What is wrong with the rule.
+        problem: &'static str,
+    },
+    /// More jobs than a position can number.
+    #[error("one replay takes at most {} jobs", super::units::MAX_JOBS)]
+    TooManyJobs,
+    /// A batch after the end of the input.
+    #[error("jobs were fed to a simulator that had begun to drain")]
+    Drained,
+}

@@ -1,0 +1,88 @@
+//! What is expected to be given back, and when.
+//!
+//! Entries are sorted by time and cut into short chunks that know their sums, so an update moves
+//! only a few entries and a search steps over whole chunks.
+
+use super::Reservation;
+use crate::job::Micros;
+use crate::sim::units::{Amounts, NEVER};
+
+/// A chunk is halved when it reaches this length.
+const CHUNK: usize = 64;
+
+struct Chunk<const D: usize> {
+    /// One for each distinct time, and none that is zero.
+    entries: Vec<(Micros, Amounts<D>)>,
+    sum: Amounts<D>,
+}
+
+pub(super) struct Timeline<const D: usize> {
+    chunks: Vec<Chunk<D>>,
+    /// The latest time that belongs in each chunk. The last is [`NEVER`].
+    bounds: Vec<Micros>,
+}
+
+impl<const D: usize> Timeline<D> {
+    pub fn new() -> Self {
+        let chunk = Chunk { entries: Vec::new(), sum: Amounts::ZERO };
+        Self { chunks: vec![chunk], bounds: vec![NEVER] }
+    }
+
+    /// Expects `change` more at `time`. A negative change withdraws an earlier one.
+    #[inline]
+    pub fn add(&mut self, time: Micros, change: Amounts<D>) {
+        if change == Amounts::ZERO {
+            return;
+        }
+        let index = self.bounds.partition_point(|&bound| bound < time);
+        let Chunk { entries, sum } = &mut self.chunks[index];
+        *sum += change;
+        let at = entries.partition_point(|entry| entry.0 < time);
+        match entries.get_mut(at).filter(|entry| entry.0 == time) {
+            Some((_, amounts)) if *amounts != -change => *amounts += change,
+            Some(_) => {
+                entries.remove(at);
+                if entries.is_empty() && self.bounds[index] != NEVER {
+                    self.chunks.remove(index);
+                    self.bounds.remove(index);
+                }
+            }
+            None => {
+                entries.insert(at, (time, change));
+                if entries.len() == CHUNK {
+                    self.split(index);
+                }
+            }
+        }
+    }
+
+    fn split(&mut self, index: usize) {
+        let chunk = &mut self.chunks[index];
+        let mut entries = Vec::with_capacity(CHUNK);
+        entries.extend(chunk.entries.drain(CHUNK / 2..));
+        let sum = entries.iter().fold(Amounts::ZERO, |sum, entry| sum + entry.1);
+        chunk.sum -= sum;
+        self.bounds.insert(index, entries[0].0 - 1);
+        self.chunks.insert(index + 1, Chunk { entries, sum });
+    }
+
+    /// The first time, from `now` on, by which enough is back that nothing in `balance` is short.
+    #[inline]
+    pub fn make_up(&self, balance: Amounts<D>, now: Micros) -> Reservation<D> {
+        let mut found = Reservation { at: now, extra: balance, before: balance };
+        for (chunk, &bound) in self.chunks.iter().zip(&self.bounds) {
+            if bound <= now || (found.extra + chunk.sum).is_short() {
+                found.extra += chunk.sum;
+                continue;
+            }
+            for &(time, amounts) in &chunk.entries {
+                if time > now && !found.extra.is_short() {
+                    return found;
+                }
+                let before = found.extra;
+                found = Reservation { at: time.max(now), extra: before + amounts, before };
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,99 @@
+//! Replays jobs on a machine under a scheduling policy. Synchronous, with no I/O.
+//!
+//! A [`Simulator`] takes [`Arrivals`] batch by batch and answers with [`Decisions`]: when each job
+//! starts, or why it never can. `docs/simulator.md` has the exact rules.
+//!
+//! ```
+//! use jobcast::sim::{Arrivals, Decisions, Scenario, Simulator};
+//!
+//! let mut jobs = Arrivals::default();
+//! jobs.arrival = vec![0, 1, 2];
+//! jobs.run = vec![100, 50, 10];
+//! jobs.limit = vec![100, 60, 20];
+//! jobs.cores = vec![3.0, 4.0, 1.0];
+//!
+//! let mut simulator = Simulator::new(&Scenario::new(4.0))?;
+//! let mut decisions = Decisions::default();
+//! simulator.feed(&jobs, &mut decisions)?;
+//! while simulator.drain(&mut decisions) {}
+//!
+//! // The last job is backfilled while the second waits for the whole machine.
+//! assert_eq!(decisions.started, [(0, 0), (2, 2), (1, 100)]);
+//! # Ok::<(), jobcast::sim::SimError>(())
+//! ```
+
+mod batch;
+mod calendar;
+mod engine;
+mod error;
+mod inbox;
+mod machine;
+mod policy;
+mod queue;
+mod scenario;
+mod slab;
+mod ties;
+mod units;
+
+pub use batch::{Arrivals, Decisions, Rejection, Rule};
+pub use error::SimError;
+pub use scenario::{PolicyKind, Scenario};
+
+use engine::{Engine, Replay};
+use machine::Pool;
+use policy::{Easy, Fcfs};
+
+/// How many decisions one call makes before it hands them back.
+const DECISIONS_PER_CALL: usize = 1 << 16;
+
+/// One replay of one [`Scenario`].
+pub struct Simulator {
+    engine: Box<dyn Replay>,
+}
+
+impl Simulator {
+    /// An empty machine with an empty queue.
+    ///
+    /// # Errors
+    /// If a size in the scenario is not a number from 0.001 to 10¹².
+    pub fn new(scenario: &Scenario) -> Result<Self, SimError> {
+        // Most replays count cores alone, and get an engine compiled for just that.
+        let engine = match scenario.totals()? {
+            [cores, None, None] => assemble(scenario, [cores]),
+            totals => assemble(scenario, totals),
+        };
+        Ok(Self { engine })
+    }
+
+    /// Takes the next jobs, and appends what can be decided without seeing later ones.
+    ///
+    /// How the jobs are cut into batches never changes the schedule. A call stops early once it
+    /// has made 65,536 decisions and four for each job given; later calls catch up.
+    ///
+    /// # Errors
+    /// If the batch breaks the contract of [`Arrivals`], or comes after [`drain`](Self::drain).
+    /// None of its jobs is then taken.
+    pub fn feed(&mut self, arrivals: &Arrivals, decisions: &mut Decisions) -> Result<(), SimError> {
+        self.engine.receive(arrivals)?;
+        self.engine.advance(DECISIONS_PER_CALL.max(4 * arrivals.len()), decisions);
+        Ok(())
+    }
+
+    /// Ends the input and appends more decisions. Call it until it returns `false`; that last call
+    /// may append some too.
+    ///
+    /// A call stops after the scheduling pass in which it reaches 65,536 decisions.
+    pub fn drain(&mut self, decisions: &mut Decisions) -> bool {
+        self.engine.close();
+        self.engine.advance(DECISIONS_PER_CALL, decisions)
+    }
+}
+
+fn assemble<const D: usize>(scenario: &Scenario, totals: [Option<i64>; D]) -> Box<dyn Replay> {
+    let (counted, depth) = (totals.map(|total| total.is_some()), scenario.backfill_depth);
+    let pool = Pool::new(units::Amounts(totals.map(|total| total.unwrap_or(0))));
+    match scenario.policy {
+        PolicyKind::Fcfs => Box::new(Engine::new(pool, Fcfs::default(), counted, depth)),
+        PolicyKind::Easy => Box::new(Engine::new(pool, Easy::default(), counted, depth)),
+    }
+}

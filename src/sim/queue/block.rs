@@ -1,0 +1,65 @@
+//! Sixty-four waiting jobs, at 28 bytes each when only cores are counted.
+
+use std::array;
+
+use super::keys::{Keys, LANES, VACANT, key, rounded};
+use crate::sim::units::{Amounts, Job, MAX_JOBS, MAX_LIMIT, MAX_RUN};
+
+const RUN_BITS: u32 = MAX_RUN.ilog2() + 1;
+const _: () = assert!(RUN_BITS + MAX_JOBS.ilog2() <= 96, "a run and a position share 96 bits");
+const _: () = assert!(MAX_LIMIT < 1 << 55, "what an f32 rounds off must fit an i32");
+const _: () = assert!(size_of::<Block<1>>() == 28 * LANES);
+
+/// What the keys leave out of a job.
+#[derive(Clone, Copy)]
+struct Rest<const D: usize> {
+    /// The run time, and above it the position.
+    packed: [u8; 12],
+    /// The exact values less the rounded ones.
+    limit: i32,
+    demand: [i32; D],
+}
+
+pub(super) struct Block<const D: usize> {
+    pub keys: Keys<D>,
+    rest: [Rest<D>; LANES],
+}
+
+impl<const D: usize> Block<D> {
+    pub const EMPTY: Self = Self {
+        keys: Keys::EMPTY,
+        rest: [Rest { packed: [0; 12], limit: 0, demand: [0; D] }; LANES],
+    };
+
+    #[inline]
+    pub fn set(&mut self, lane: usize, job: &Job<D>) {
+        let split = |value: i64| (key(value), (value - rounded(key(value))) as i32);
+        let rest = &mut self.rest[lane];
+        (self.keys.limit[lane], rest.limit) = split(job.limit);
+        for (resource, &amount) in job.demand.0.iter().enumerate() {
+            (self.keys.demand[resource][lane], rest.demand[resource]) = split(amount);
+        }
+        let packed = u128::from(job.position) << RUN_BITS | job.run as u128;
+        rest.packed.copy_from_slice(&packed.to_le_bytes()[..12]);
+    }
+
+    #[inline]
+    pub fn get(&self, lane: usize) -> Job<D> {
+        let join = |key: i32, rest: i32| rounded(key) + i64::from(rest);
+        let rest = &self.rest[lane];
+        let mut bytes = [0; 16];
+        bytes[..12].copy_from_slice(&rest.packed);
+        let packed = u128::from_le_bytes(bytes);
+        Job {
+            position: (packed >> RUN_BITS) as u64,
+            run: packed as i64 & MAX_RUN,
+            limit: join(self.keys.limit[lane], rest.limit),
+            demand: Amounts(array::from_fn(|at| join(self.keys.demand[at][lane], rest.demand[at]))),
+        }
+    }
+
+    #[inline]
+    pub fn vacate(&mut self, lane: usize) {
+        self.keys.demand[0][lane] = VACANT;
+    }
+}

@@ -1,0 +1,103 @@
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::*;
+use crate::sim::units::{MAX_JOBS, MAX_LIMIT, MAX_RUN, MAX_TOTAL, fixed};
+
+/// Every instruction set that this processor can run.
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    let older: &[Option<Level>] = &[
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        best.as_sse4_2().map(Level::Sse4_2),
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        best.as_avx2().map(Level::Avx2),
+    ];
+    older.iter().flatten().copied().chain([Level::baseline(), best]).collect()
+}
+
+/// Grows and shrinks a queue beside a plain list. Near `base` = 2^40, unlike values share a key.
+fn behaves_like_a_list<const D: usize>(level: Level, base: i64) {
+    let mut rng = ChaCha8Rng::seed_from_u64(D as u64);
+    let mut queue = Queue::<D> { level, ..Queue::default() };
+    let mut list = Vec::new();
+    let (mut position, mut found) = (0, 0);
+    let step = 1 + (base >> 25);
+    for round in 0..600 {
+        let pushes = if round % 300 < 100 { rng.random_range(0..120) } else { 3 };
+        for _ in 0..pushes {
+            // Wide jobs are short, which makes Pareto fronts longer than an outline.
+            let size = rng.random_range(0..40);
+            let demand = [(); D].map(|()| base + step * (size + rng.random_range(0..6)));
+            let limit = base + step * (40 - size + rng.random_range(0..30));
+            list.push(Job { position, run: 7, limit, demand: Amounts(demand) });
+            queue.push(&list[list.len() - 1]);
+            position += 1;
+        }
+        let size = rng.random_range(0..45);
+        let free = Amounts([(); D].map(|()| base + step * (size + rng.random_range(0..4))));
+        let extra = Amounts([(); D].map(|()| base + step * rng.random_range(-3..4)));
+        let window = base + step * (40 - size + rng.random_range(-3..8));
+        for _ in 0..rng.random_range(1..30) {
+            let expected = list.iter().position(|job| {
+                job.demand.within(free) && (job.limit <= window || job.demand.within(extra))
+            });
+            let slot = queue.find(&Gap::new(free, window, extra));
+            assert_eq!(slot.map(|slot| queue.remove(slot)), expected.map(|at| list.remove(at)));
+            if slot.is_none() {
+                break;
+            }
+            found += 1;
+        }
+        let pops = if round % 300 < 150 { 1 } else { list.len().min(50) };
+        for job in list.drain(..pops.min(list.len())) {
+            assert_eq!(queue.front(), Some(job));
+            queue.pop_front();
+        }
+        assert_eq!(queue.len(), list.len());
+    }
+    assert!(found > 500, "only {found} searches found a job");
+}
+
+#[test]
+fn every_instruction_set_finds_the_first_job_that_fits() {
+    for level in levels() {
+        for base in [0, 1 << 40] {
+            behaves_like_a_list::<1>(level, base);
+            behaves_like_a_list::<3>(level, base);
+        }
+    }
+}
+
+#[test]
+fn the_largest_values_come_back_exactly() {
+    let mut queue = Queue::default();
+    let demand = Amounts([fixed(MAX_TOTAL) - 1, 0, 1]);
+    let job = Job { position: MAX_JOBS - 1, run: MAX_RUN, limit: MAX_LIMIT - 1, demand };
+    queue.push(&job);
+    assert_eq!(queue.front(), Some(job));
+}
+
+#[test]
+fn narrow_long_jobs_among_wide_short_ones_are_skipped() {
+    let mut queue = Queue::default();
+    for position in 0..10_000 {
+        let (cores, limit) = if position % 2 == 0 { (1, 900) } else { (64, 5) };
+        queue.push(&Job { position, run: 1, limit, demand: Amounts([cores]) });
+    }
+    assert!(queue.find(&Gap::new(Amounts([8]), 60, Amounts::ZERO)).is_none());
+    let probe = Probe::new(&Gap::new(Amounts([63]), 899, Amounts::ZERO));
+    assert_eq!(dispatch!(queue.level, simd => queue.index.next(simd, 0, &probe)), None);
+}
+
+#[test]
+fn memory_follows_the_jobs_waiting_behind_a_starving_one() {
+    let mut queue = Queue::default();
+    queue.push(&Job { position: 0, run: 1, limit: 1, demand: Amounts([9]) });
+    for position in 1..10_000 {
+        queue.push(&Job { position, run: 1, limit: 1, demand: Amounts([1]) });
+        let slot = queue.find(&Gap::endless(Amounts([1]))).unwrap();
+        assert_eq!(queue.remove(slot).position, position);
+    }
+    assert_eq!(queue.pages.len(), 1);
+}

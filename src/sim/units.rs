@@ -1,0 +1,124 @@
+//! Fixed-point amounts, jobs in those terms, and the bounds that keep every sum inside an `i64`.
+
+use std::array;
+use std::ops::{Add, AddAssign, Neg, Sub, SubAssign};
+
+use crate::job::{Micros, SECOND};
+
+/// What is counted, in the order of [`Amounts`].
+pub(super) const RESOURCES: [&str; 3] = ["cores", "MiB of memory", "GPUs"];
+/// The most that a machine may have of one resource.
+pub(super) const MAX_TOTAL: f64 = 1e12;
+/// The most jobs in one replay.
+pub(super) const MAX_JOBS: u64 = 1 << 37;
+/// The furthest that an arrival may be from the epoch: 36,000 years.
+pub(super) const MAX_ARRIVAL: Micros = 1 << 60;
+/// The longest run: 18,000 years.
+pub(super) const MAX_RUN: Micros = (1 << 59) - 1;
+/// The longest limit: 1,000 years.
+pub(super) const MAX_LIMIT: Micros = 365_250 * 86_400 * SECOND;
+/// The clock stops here: a job that would end later ends now.
+pub(super) const END_OF_TIME: Micros = 1 << 62;
+/// Later than any event.
+pub(super) const NEVER: Micros = Micros::MAX;
+
+/// An amount in thousandths. Whatever is beyond every machine becomes one value that still is.
+///
+/// It rounds down, so that jobs which shared a machine still fit it, but allows for decimals such
+/// as 1.001 that an `f64` holds as slightly less.
+#[inline]
+pub(super) fn fixed(amount: f64) -> i64 {
+    (amount.min(MAX_TOTAL + 1.0) * 1000.0 + 0.01) as i64
+}
+
+/// Thousandths of the first `D` of [`RESOURCES`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Amounts<const D: usize>(pub [i64; D]);
+
+impl<const D: usize> Amounts<D> {
+    pub const ZERO: Self = Self([0; D]);
+
+    /// Whether there is enough of every resource in `room`.
+    #[inline]
+    pub fn within(self, room: Self) -> bool {
+        (0..D).fold(true, |all, resource| all & (self.0[resource] <= room.0[resource]))
+    }
+
+    /// Whether any resource is negative.
+    #[inline]
+    pub fn is_short(self) -> bool {
+        !Self::ZERO.within(self)
+    }
+
+    /// The lesser amount of each resource.
+    #[inline]
+    pub fn min(self, other: Self) -> Self {
+        Self(array::from_fn(|resource| self.0[resource].min(other.0[resource])))
+    }
+}
+
+impl<const D: usize> Add for Amounts<D> {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self(array::from_fn(|resource| self.0[resource] + other.0[resource]))
+    }
+}
+
+impl<const D: usize> Sub for Amounts<D> {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self(array::from_fn(|resource| self.0[resource] - other.0[resource]))
+    }
+}
+
+impl<const D: usize> Neg for Amounts<D> {
+    type Output = Self;
+
+    #[inline]
+    fn neg(self) -> Self {
+        Self::ZERO - self
+    }
+}
+
+impl<const D: usize> AddAssign for Amounts<D> {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl<const D: usize> SubAssign for Amounts<D> {
+    #[inline]
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+/// A job that has not started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Job<const D: usize> {
+    pub position: u64,
+    /// For the engine alone: a real scheduler would not know it.
+    pub run: Micros,
+    pub limit: Micros,
+    pub demand: Amounts<D>,
+}
+
+impl<const D: usize> Job<D> {
+    /// What the job holds if it starts at `now`.
+    #[inline]
+    pub fn hold(&self, now: Micros) -> Hold<D> {
+        Hold { demand: self.demand, expected_end: now + self.limit }
+    }
+}
+
+/// What plans know of a running job.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Hold<const D: usize> {
+    pub demand: Amounts<D>,
+    pub expected_end: Micros,
+}
