@@ -2,3 +2,4 @@
 
 pub mod job;
 pub mod sim;
+pub mod workload;

@@ -1,0 +1,174 @@
+//! What is submitted, by whom and when.
+
+use rand::{Rng, RngExt};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::Exp1;
+
+use super::Workload;
+use super::rhythm::Rhythm;
+
+/// How many users there are.
+pub(super) const USERS: usize = 200;
+
+/// Jobs are drawn this many at a time, and each group arrives over exactly the time that its work
+/// takes at the chosen load. Independent gaps would miss the load, since work is heavy-tailed.
+const GROUP: u64 = 4096;
+
+/// Run times in seconds at every 32nd quantile: a median of five minutes, a mean of over an hour.
+const RUNS: [u32; 33] = [
+    1, 3, 6, 9, 13, 18, 24, 32, 42, 55, 70, 90, 115, 145, 185, 235, 300, 380, 480, 610, 780, 1000,
+    1300, 1700, 2200, 2900, 3900, 5300, 7400, 10_800, 17_000, 30_000, 86_400,
+];
+
+/// The limits that people ask for, in minutes.
+const LIMITS: [u32; 13] = [5, 10, 15, 30, 60, 120, 240, 360, 480, 720, 1440, 2160, 2880];
+
+/// Each doubling of a job's size makes it this much less likely.
+const RARER_BY_DOUBLING: f64 = 0.62;
+/// The quantiles of size that are tabled.
+const SIZES: usize = 4096;
+
+/// A job as submitted. Times are whole seconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Job {
+    pub id: u64,
+    pub submit: i64,
+    pub cores: u32,
+    pub run: u32,
+    pub limit: u32,
+    pub user: u8,
+}
+
+impl Job {
+    /// Core-seconds.
+    #[inline]
+    pub fn work(&self) -> u64 {
+        u64::from(self.cores) * u64::from(self.run)
+    }
+}
+
+/// The jobs in order of submission.
+pub(super) struct Demand {
+    random: ChaCha8Rng,
+    sizes: Vec<u32>,
+    jobs: u64,
+    drawn: u64,
+    /// Core-seconds offered each second.
+    rate: f64,
+    expected_work: f64,
+    rhythm: Rhythm,
+    /// The current group, each job with the gap that follows it, and the next to hand out.
+    group: Vec<(Job, f64)>,
+    next: usize,
+    /// Steady seconds for each unit of those gaps.
+    stretch: f64,
+    elapsed: f64,
+}
+
+impl Demand {
+    pub fn new(workload: &Workload, start: i64, random: ChaCha8Rng) -> Self {
+        let mut demand = Self {
+            random,
+            sizes: sizes(workload.cores),
+            jobs: workload.jobs,
+            drawn: 0,
+            rate: workload.load * f64::from(workload.cores),
+            expected_work: 0.0,
+            rhythm: Rhythm::new(start, 0.0),
+            group: Vec::new(),
+            next: 0,
+            stretch: 0.0,
+            elapsed: 0.0,
+        };
+        let mean_size = demand.sizes.iter().copied().map(f64::from).sum::<f64>() / SIZES as f64;
+        let mean_run = f64::from(RUNS.windows(2).map(|it| it[0] + it[1]).sum::<u32>()) / 64.0;
+        let known = demand.draw_group();
+        demand.expected_work = known + (demand.jobs - demand.drawn) as f64 * mean_size * mean_run;
+        demand.rhythm = Rhythm::new(start, demand.expected_work / demand.rate);
+        demand
+    }
+
+    /// About how many core-seconds all the jobs take.
+    pub fn expected_work(&self) -> f64 {
+        self.expected_work
+    }
+
+    /// Replaces the group, and returns its work.
+    fn draw_group(&mut self) -> f64 {
+        self.group.clear();
+        self.next = 0;
+        let (mut work, mut gaps, mut kind) = (0.0, 0.0, self.random.next_u64());
+        for _ in 0..GROUP.min(self.jobs - self.drawn) {
+            // Half the time, the same user soon submits another job of the same kind.
+            let (fresh, luck) = (self.random.next_u64(), self.random.next_u32());
+            let repeats = fresh >> 63 == 1;
+            kind = if repeats { kind } else { fresh };
+            self.drawn += 1;
+            if let Some((_, gap)) = self.group.last_mut() {
+                *gap *= if repeats { 0.1 } else { 1.0 };
+                gaps += *gap;
+            }
+            let job = self.job(kind, luck);
+            work += job.work() as f64;
+            self.group.push((job, self.random.sample(Exp1)));
+        }
+        // The load is measured up to the last submission, so no time is spent after it.
+        if self.drawn < self.jobs {
+            gaps += self.group.last().map_or(0.0, |last| last.1);
+        }
+        self.stretch = if gaps > 0.0 { work / self.rate / gaps } else { 0.0 };
+        work
+    }
+
+    /// The bits of `kind` choose what like jobs share, and those of `luck` how they differ.
+    #[inline]
+    fn job(&self, kind: u64, luck: u32) -> Job {
+        let [size, user, length, padding] = [0, 16, 32, 48].map(|bit| (kind >> bit) as u16 as u32);
+        let (low, high) = (RUNS[length as usize % 32], RUNS[length as usize % 32 + 1]);
+        let run = low + (((high - low) * (luck & 0xffff)) >> 16);
+        let first_above = |seconds| LIMITS.iter().filter(|&&limit| limit * 60 <= seconds).count();
+        let (run, limit) = match first_above(run).checked_sub(1) {
+            // One in sixteen of the jobs that could overrun a limit does, and is killed there.
+            Some(below) if luck >> 28 == 0 => (LIMITS[below] * 60, below),
+            _ => (run, first_above(high * [1, 1, 2, 2, 3, 4, 8, 20][padding as usize % 8])),
+        };
+        Job {
+            id: self.drawn,
+            submit: 0,
+            cores: self.sizes[size as usize % SIZES],
+            run,
+            limit: LIMITS[limit.min(LIMITS.len() - 1)] * 60,
+            // Cubing a uniform number gives a few users most of the jobs.
+            user: ((u64::from(user).pow(3) * USERS as u64) >> 48) as u8,
+        }
+    }
+}
+
+impl Iterator for Demand {
+    type Item = Job;
+
+    #[inline]
+    fn next(&mut self) -> Option<Job> {
+        if self.next == self.group.len() {
+            self.draw_group();
+        }
+        let &(job, gap) = self.group.get(self.next)?;
+        let submit = self.rhythm.clock(self.elapsed);
+        self.next += 1;
+        self.elapsed += gap * self.stretch;
+        Some(Job { submit, ..job })
+    }
+}
+
+/// The quantiles of job size: powers of two up to half the machine, and one in eight of those from
+/// 4 up cut to three quarters.
+fn sizes(cores: u32) -> Vec<u32> {
+    let largest = (cores / 2).max(1).ilog2();
+    let all = 1.0 - RARER_BY_DOUBLING.powi(largest as i32 + 1);
+    let size = |quantile: usize| {
+        let share = (quantile as f64 + 0.5) / SIZES as f64 * all;
+        let size = 1 << ((1.0 - share).log(RARER_BY_DOUBLING) as u32).min(largest);
+        if size >= 4 && quantile.is_multiple_of(8) { size / 4 * 3 } else { size }
+    };
+    (0..SIZES).map(size).collect()
+}

@@ -1,0 +1,162 @@
+//! A seeded stream of made-up jobs that look like a real log.
+//!
+//! `demand` draws what is submitted and when, `schedule` gives each job a start, and `rows` fills in
+//! the rest as the jobs end. Each holds only the jobs in flight.
+//!
+//! ```
+//! let mut workload = jobcast::workload::Workload::default();
+//! workload.jobs = 1000;
+//! let rows: usize = workload.batches()?.map(|batch| batch.num_rows()).sum();
+//! assert_eq!(rows, 1000);
+//! # Ok::<(), jobcast::workload::WorkloadError>(())
+//! ```
+
+mod demand;
+mod rhythm;
+mod rows;
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+use arrow::array::RecordBatch;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use crate::job::{Micros, RecordsBuilder, SECOND};
+use demand::Demand;
+use rows::Rows;
+use schedule::Schedule;
+
+const BATCH_ROWS: usize = 1 << 14;
+/// The years 0001 to 9999, in seconds since the epoch.
+const CALENDAR: std::ops::Range<i64> = -62_135_596_800..253_402_300_800;
+
+/// What to generate. Equal values give equal jobs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Workload {
+    /// How many jobs.
+    pub jobs: u64,
+    /// The size of the machine. The recorded schedule never uses more.
+    pub cores: u32,
+    /// The core-seconds submitted, as a share of those that the machine has while they are
+    /// submitted. Above 1 the queue grows for as long as jobs arrive.
+    pub load: f64,
+    /// The seed of the random numbers.
+    pub seed: u64,
+    /// When the first job is submitted, rounded down to a second.
+    pub start: Micros,
+}
+
+impl Default for Workload {
+    /// 100,000 jobs that offer 4,096 cores a load of 0.8, from the start of 2024.
+    fn default() -> Self {
+        Self { jobs: 100_000, cores: 4096, load: 0.8, seed: 0, start: 1_704_067_200 * SECOND }
+    }
+}
+
+impl Workload {
+    /// The jobs as batches of the job table, in order of finishing.
+    ///
+    /// # Errors
+    /// If there are no cores, the load is not positive, or the log might leave the years 1 to 9999.
+    pub fn batches(&self) -> Result<Generator, WorkloadError> {
+        if self.cores == 0 {
+            return Err(WorkloadError::NoCores);
+        }
+        if !(self.load > 0.0 && self.load.is_finite()) {
+            return Err(WorkloadError::Load(self.load));
+        }
+        let start = self.start.div_euclid(SECOND);
+        if !CALENDAR.contains(&start) {
+            return Err(WorkloadError::Start);
+        }
+        let demand = Demand::new(self, start, self.random(0));
+        // No job is wider than half the machine, so while any waits, over half of it is busy. The
+        // margin is for chance, and the month for the last jobs to run.
+        let busy = demand.expected_work() / f64::from(self.cores);
+        let span = 1.5 * (busy / self.load).max(2.0 * busy) + 30.0 * 86_400.0;
+        if span >= (CALENDAR.end - start) as f64 {
+            return Err(WorkloadError::TooLong { jobs: self.jobs, cores: self.cores });
+        }
+        let schedule = Schedule::new(demand, self.cores);
+        Ok(Generator { schedule, rows: Rows::new(self.random(1)), totals: Totals::default() })
+    }
+
+    fn random(&self, stream: u64) -> ChaCha8Rng {
+        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        random.set_stream(stream);
+        random
+    }
+}
+
+/// A [`Workload`] that cannot be generated.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WorkloadError {
+    /// A machine with no cores.
+    #[error("a workload needs at least one core")]
+    NoCores,
+    /// A load that is zero, negative or not a finite number.
+    #[error("the load must be a positive number, such as 0.8, not {0}")]
+    Load(f64),
+    /// A start that no log could print.
+    #[error("a workload must start in the years 1 to 9999")]
+    Start,
+    /// More work than the machine gets through in time.
+    #[error(
+        "{jobs} jobs on {cores} cores could run past the year 9999 at this load: \
+         ask for fewer jobs, more cores or a higher load"
+    )]
+    TooLong {
+        /// The jobs asked for.
+        jobs: u64,
+        /// The cores asked for.
+        cores: u32,
+    },
+}
+
+/// Exact sums over generated jobs, against which to check whatever reads them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The number of jobs.
+    pub jobs: u64,
+    /// Seconds from start to end.
+    pub run_s: u128,
+    /// Seconds from submission to start.
+    pub wait_s: u128,
+    /// Cores times seconds run.
+    pub core_s: u128,
+}
+
+/// The batches of a [`Workload`].
+pub struct Generator {
+    schedule: Schedule,
+    rows: Rows,
+    totals: Totals,
+}
+
+impl Generator {
+    /// The sums over the batches yielded so far.
+    pub fn totals(&self) -> Totals {
+        self.totals
+    }
+}
+
+impl Iterator for Generator {
+    type Item = RecordBatch;
+
+    fn next(&mut self) -> Option<RecordBatch> {
+        let mut builder = RecordsBuilder::default();
+        let before = self.totals.jobs;
+        for (job, start) in self.schedule.by_ref().take(BATCH_ROWS) {
+            self.rows.push(&job, start, &mut builder);
+            self.totals.jobs += 1;
+            self.totals.run_s += u128::from(job.run);
+            self.totals.wait_s += (start - job.submit) as u128;
+            self.totals.core_s += u128::from(job.work());
+        }
+        (self.totals.jobs > before).then(|| builder.finish())
+    }
+}

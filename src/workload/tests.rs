@@ -1,0 +1,110 @@
+use arrow::array::AsArray;
+use arrow::datatypes::{Float64Type, TimestampMicrosecondType};
+
+use super::*;
+use crate::job::Column;
+
+/// A generated job, in seconds.
+struct Row {
+    id: u64,
+    submit: i64,
+    start: i64,
+    end: i64,
+    limit: i64,
+    cores: i64,
+}
+
+fn generate(workload: &Workload) -> (Vec<Row>, Totals) {
+    let mut generator = workload.batches().unwrap();
+    let mut rows = Vec::new();
+    for batch in generator.by_ref() {
+        let column = |column: Column| batch.column(column as usize);
+        let time = |name, row| column(name).as_primitive::<TimestampMicrosecondType>().value(row);
+        let real = |name, row| column(name).as_primitive::<Float64Type>().value(row) as i64;
+        rows.extend((0..batch.num_rows()).map(|row| Row {
+            id: column(Column::JobId).as_string::<i32>().value(row).parse().unwrap(),
+            submit: time(Column::SubmitTime, row) / SECOND,
+            start: time(Column::StartTime, row) / SECOND,
+            end: time(Column::EndTime, row) / SECOND,
+            limit: real(Column::TimeLimit, row),
+            cores: real(Column::Cores, row),
+        }));
+    }
+    (rows, generator.totals())
+}
+
+fn workload(jobs: u64, cores: u32, load: f64) -> Workload {
+    Workload { jobs, cores, load, ..Workload::default() }
+}
+
+#[test]
+fn the_log_is_consistent_and_has_the_load_asked_for() {
+    let cases = [(20_000, 4096, 0.8), (300, 1, 0.5), (9000, 100, 3.0), (2000, 1_000_000, 0.9)];
+    for (jobs, cores, load) in cases {
+        let (mut rows, totals) = generate(&workload(jobs, cores, load));
+        assert!(rows.is_sorted_by_key(|row| row.end));
+        assert!(rows.iter().all(|row| row.submit <= row.start && row.start < row.end));
+        assert!(rows.iter().all(|row| row.end - row.start <= row.limit));
+
+        let sum = |of: fn(&Row) -> i64| rows.iter().map(of).sum::<i64>() as u128;
+        let (run_s, wait_s) = (sum(|row| row.end - row.start), sum(|row| row.start - row.submit));
+        let core_s = sum(|row| row.cores * (row.end - row.start));
+        assert_eq!(totals, Totals { jobs, run_s, wait_s, core_s });
+
+        let mut changes: Vec<_> =
+            rows.iter().flat_map(|row| [(row.start, row.cores), (row.end, -row.cores)]).collect();
+        changes.sort_unstable();
+        let mut busy = 0;
+        for (_, change) in changes {
+            busy += change;
+            assert!(busy <= i64::from(cores));
+        }
+
+        rows.sort_by_key(|row| row.id);
+        assert!(rows.iter().map(|row| row.id).eq(1..=jobs));
+        assert!(rows.is_sorted_by_key(|row| row.submit));
+        assert_eq!(rows[0].submit * SECOND, Workload::default().start);
+        let span = rows[rows.len() - 1].submit - rows[0].submit;
+        let offered = core_s as f64 / span as f64 / f64::from(cores);
+        assert!((offered / load - 1.0).abs() < 0.05, "{offered} for {load}");
+    }
+}
+
+#[test]
+fn submissions_follow_the_day_and_the_week() {
+    let (rows, _) = generate(&workload(20_000, 256, 0.7));
+    let count = |period: i64, of: i64, which: i64| {
+        rows.iter().filter(|row| row.submit / period % of == which).count()
+    };
+    let (afternoon, night) = (count(3600, 24, 14), count(3600, 24, 4));
+    let (tuesday, sunday) = (count(86_400, 7, 5), count(86_400, 7, 3));
+    assert!(afternoon > 2 * night && 3 * tuesday > 4 * sunday);
+}
+
+#[test]
+fn the_seed_alone_decides_the_jobs() {
+    let batches = |seed| -> Vec<_> {
+        Workload { seed, ..workload(500, 64, 0.9) }.batches().unwrap().collect()
+    };
+    assert_eq!(batches(1), batches(1));
+    assert_ne!(batches(1), batches(2));
+}
+
+#[test]
+fn extremes_work_or_are_refused() {
+    for (jobs, cores, load) in [(0, 8, 0.5), (1, 8, 0.5), (5000, u32::MAX, 1e300), (2, 1, 1e-4)] {
+        assert_eq!(generate(&workload(jobs, cores, load)).1.jobs, jobs);
+    }
+    let early = Workload { start: CALENDAR.start * SECOND, ..workload(100, 8, 0.5) };
+    assert!(generate(&early).0.iter().any(|row| row.submit == CALENDAR.start));
+
+    let refusal = |workload: Workload| workload.batches().err().unwrap();
+    assert_eq!(refusal(workload(1, 0, 0.5)), WorkloadError::NoCores);
+    assert_eq!(refusal(Workload { start: Micros::MAX, ..early }), WorkloadError::Start);
+    for load in [0.0, -1.0, f64::NAN, f64::INFINITY] {
+        assert!(matches!(refusal(workload(1, 8, load)), WorkloadError::Load(_)));
+    }
+    for (jobs, load) in [(u64::MAX, 0.5), (1_000_000_000, 50.0), (10, 1e-320)] {
+        assert!(matches!(refusal(workload(jobs, 2, load)), WorkloadError::TooLong { .. }));
+    }
+}
