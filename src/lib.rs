@@ -2,4 +2,6 @@
 
 pub mod job;
 pub mod sim;
+pub mod storage;
+pub mod store;
 pub mod workload;

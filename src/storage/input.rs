@@ -72,7 +72,8 @@ impl Storage {
         let (mut folders, mut files) = (vec![base], Vec::new());
         while let Some(part) = parts.next_if(|part| !part.contains("**")) {
             let glob = compile(part)?;
-            let matches = |found: &Location| found.path().filename().is_some_and(|n| glob.is_match(n));
+            let matches =
+                |found: &Location| found.path().filename().is_some_and(|n| glob.is_match(n));
             for folder in std::mem::take(&mut folders) {
                 let (inner, objects) = folder.children()?;
                 folders.extend(inner.into_iter().filter(matches));

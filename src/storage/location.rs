@@ -81,7 +81,8 @@ impl Location {
 
     /// This location's path below `folder`, if it is inside it.
     pub(crate) fn below(&self, folder: &Self) -> Option<String> {
-        let parts = self.path.prefix_match(&folder.path).filter(|_| self.bucket == folder.bucket)?;
+        let parts =
+            self.path.prefix_match(&folder.path).filter(|_| self.bucket == folder.bucket)?;
         Some(parts.collect::<Path>().into())
     }
 

@@ -78,7 +78,8 @@ impl Storage {
                 Err(StorageError::UnknownScheme { scheme: scheme.to_owned() })
             }
             _ => {
-                let absolute = resolve(name.as_ref()).map_err(|error| invalid(error.to_string()))?;
+                let absolute =
+                    resolve(name.as_ref()).map_err(|error| invalid(error.to_string()))?;
                 let path = Path::from_absolute_path(absolute)
                     .map_err(|error| invalid(error.to_string()))?;
                 Ok(Location::new(Arc::new(LocalFileSystem::new()), None, path, name))

@@ -96,7 +96,8 @@ impl Store {
         selection: &'a Selection,
         columns: &[Column],
     ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<'a> {
-        let batches = selection.may_keep(part).then(|| self.read(part, &selection.with_own(columns)));
+        let batches =
+            selection.may_keep(part).then(|| self.read(part, &selection.with_own(columns)));
         batches.into_iter().flatten().map(|batch| Ok(selection.apply(batch?)?.rows))
     }
 }

@@ -124,7 +124,8 @@ impl Manifest {
         let mut emptied = None;
         loop {
             let files = root.join(FOLDER).list()?;
-            let generations = files.iter().filter_map(|file| generation_of(&file.location.below(root)?));
+            let generations =
+                files.iter().filter_map(|file| generation_of(&file.location.below(root)?));
             let Some(generation) = generations.max() else { return Ok(None) };
             match Self::read(root, generation)? {
                 Some(manifest) => return Ok(Some((generation, manifest))),

@@ -33,7 +33,10 @@ impl Extra {
         static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
             let jobs = job::schema();
             let start = jobs.field(Column::StartTime as usize).clone();
-            let extra = [start.with_name("observed_start_time"), Field::new("reason", DataType::Utf8, true)];
+            let extra = [
+                start.with_name("observed_start_time"),
+                Field::new("reason", DataType::Utf8, true),
+            ];
             let fields: Vec<_> = jobs.fields().iter().cloned().chain(extra.map(Arc::new)).collect();
             Arc::new(Schema::new(fields))
         });
@@ -161,8 +164,10 @@ pub(super) fn read(root: &Location, part: &Part, columns: &[Column]) -> Batches 
     match batches {
         Err(error) => Box::new(std::iter::once(Err(error.into()))),
         Ok(batches) => Box::new(batches.map(move |batch| {
-            job::widen(&batch?)
-                .map_err(|error| StoreError::Damaged { file: file.to_string(), why: error.to_string() })
+            job::widen(&batch?).map_err(|error| StoreError::Damaged {
+                file: file.to_string(),
+                why: error.to_string(),
+            })
         })),
     }
 }

@@ -123,7 +123,9 @@ impl Transaction {
                     *lock(&self.written) = self.unused(written);
                     return Err(self.conflict());
                 }
-                Err(StoreError::Storage(StorageError::NotFound { .. })) if self.root.is_on_disk() => {
+                Err(StoreError::Storage(StorageError::NotFound { .. }))
+                    if self.root.is_on_disk() =>
+                {
                     *lock(&self.written) = written;
                     return Err(error.into());
                 }
@@ -200,7 +202,8 @@ fn sweep(store: &Store) -> Result<()> {
     let emptied = serde_json::to_vec(&emptied).expect("a preamble has only text keys");
     for file in root.join(manifest::FOLDER).list()? {
         let number = file.location.below(root).and_then(|path| manifest::generation_of(&path));
-        if number.is_some_and(|number| number < generation) && file.meta.size > emptied.len() as u64 {
+        if number.is_some_and(|number| number < generation) && file.meta.size > emptied.len() as u64
+        {
             file.location.replace(emptied.clone().into())?;
         }
     }
@@ -212,7 +215,8 @@ fn strays(store: &Store, generation: u64) -> Result<Vec<String>> {
     let named: HashSet<&String> = store.manifest.files().map(|file| &file.path).collect();
     let mut files = list(&store.root, RECORDS)?;
     files.extend(list(&store.root, REJECTS)?);
-    files.retain(|path| written_for(path).is_some_and(|n| n <= generation) && !named.contains(path));
+    files
+        .retain(|path| written_for(path).is_some_and(|n| n <= generation) && !named.contains(path));
     Ok(files)
 }
 

@@ -86,8 +86,11 @@ pub(super) struct Decoding<'a> {
 impl Decoding<'_> {
     pub(super) fn run(&self, files: &[File]) -> Result<(Vec<Run>, Vec<Outcome>)> {
         self.context.progress.begin("Reading", files.iter().map(File::bytes).sum(), Unit::Bytes);
-        let slot = |(file, rank)| {
-            Slot { file, rank, state: Mutex::new(State::Waiting(None)), findings: Mutex::default() }
+        let slot = |(file, rank)| Slot {
+            file,
+            rank,
+            state: Mutex::new(State::Waiting(None)),
+            findings: Mutex::default(),
         };
         let slots: Vec<Slot> = files.iter().zip(1..).map(slot).collect();
         let (turns, failure) = (Turns::default(), Failure::default());
@@ -161,9 +164,9 @@ impl Decoding<'_> {
                 Err(StoreError::Log { error, .. }) if !slot.file.named && error.is_not_a_log() => {
                     State::Skipped(error.to_string())
                 }
-                Err(StoreError::Bundle { kind, .. }) if !slot.file.named => {
-                    State::Skipped(format!("it is a {kind} archive; unpack it to read what it holds"))
-                }
+                Err(StoreError::Bundle { kind, .. }) if !slot.file.named => State::Skipped(
+                    format!("it is a {kind} archive; unpack it to read what it holds"),
+                ),
                 Err(error) => return Err(error),
             };
         }
@@ -178,7 +181,10 @@ impl Decoding<'_> {
     fn decode(&self, slot: &Slot, position: u64, work: Work) -> Result<Rows> {
         let (records, rejects, tally) = work.decode();
         if position + records.num_rows() as u64 >= Place::MAX_POSITION {
-            return Err(StoreError::Limit { what: slot.file.name(), limit: "4 TiB of text in one file" });
+            return Err(StoreError::Limit {
+                what: slot.file.name(),
+                limit: "4 TiB of text in one file",
+            });
         }
         if let Some(reject) = rejects.first().filter(|_| self.ingest.strict) {
             let (line, reason) = (reject.line, reject.reason.clone());
@@ -204,7 +210,8 @@ impl Decoding<'_> {
         found.first_rejects.extend(rejects.iter().take(REJECTS_SHOWN).cloned());
         found.first_rejects.sort_by_key(|reject| reject.line);
         found.first_rejects.truncate(REJECTS_SHOWN);
-        found.held_bytes += rejects.iter().map(|r| 64 + r.reason.len() + r.text.len()).sum::<usize>();
+        found.held_bytes +=
+            rejects.iter().map(|r| 64 + r.reason.len() + r.text.len()).sum::<usize>();
         found.held.extend(rejects);
         drop(found);
         self.write_rejects(slot, REJECT_BYTES)?;
@@ -229,7 +236,11 @@ impl Decoding<'_> {
         let read = found.counts.total() + found.outside + found.filtered;
         let others = found.tally.steps + found.tally.not_jobs;
         match found.first_rejects.first() {
-            Some(first) if slot.file.named && found.rejected > read && (read == 0 || found.rejected > read + others) => {
+            Some(first)
+                if slot.file.named
+                    && found.rejected > read
+                    && (read == 0 || found.rejected > read + others) =>
+            {
                 Err(StoreError::MostlyRejected {
                     file: slot.file.name(),
                     format: found.format.clone(),

@@ -19,14 +19,20 @@ pub(super) fn reopen(
     let Some(store) = base else { return Ok(Vec::new()) };
     let parts = store.parts();
     let mut touched = vec![false; parts.len()];
-    let entered = context.map(budget.decoders, runs.iter().flatten(), |block| entered(context, parts, block))?;
+    let entered = context
+        .map(budget.decoders, runs.iter().flatten(), |block| entered(context, parts, block))?;
     entered.iter().flatten().chain(dropped.stored.keys()).for_each(|&index| touched[index] = true);
 
     let writers = RunWriter::pool(context, budget);
     let indices = (0..parts.len()).filter(|&index| touched[index]);
     let reopened = context.map(budget.mergers, indices, |index| {
         let mut keep = vec![true; parts[index].file.rows as usize];
-        dropped.stored.get(&index).into_iter().flatten().for_each(|&row| keep[row as usize] = false);
+        dropped
+            .stored
+            .get(&index)
+            .into_iter()
+            .flatten()
+            .for_each(|&row| keep[row as usize] = false);
         let (mut inputs, mut first) = (Vec::new(), 0);
         for batch in store.read(&parts[index], Column::ALL) {
             let rows = Rows::new(batch?, Place::new(0, ((index as u64) << 20) + first as u64));

@@ -84,7 +84,10 @@ impl Feed {
         }
     }
 
-    fn new(format: &str, pieces: impl Iterator<Item = Result<(u64, Work)>> + Send + 'static) -> Self {
+    fn new(
+        format: &str,
+        pieces: impl Iterator<Item = Result<(u64, Work)>> + Send + 'static,
+    ) -> Self {
         let (format, pieces) = (format.to_owned(), Box::new(pieces));
         Self { format, log_format: None, cores: None, nodes: None, pieces }
     }
@@ -92,7 +95,8 @@ impl Feed {
     fn of_table(context: &Context, file: &Object, options: &LogOptions) -> Result<Self> {
         let table = ParquetFile::open(&file.location, file.meta.size, file.meta.e_tag.clone())?;
         let decoder = TableDecoder::new(table.schema(), options);
-        let decoder = Arc::new(decoder.map_err(|error| log_error(&file.location.to_string(), error))?);
+        let decoder =
+            Arc::new(decoder.map_err(|error| log_error(&file.location.to_string(), error))?);
         let row_bytes = file.meta.size as f64 / table.rows().max(1) as f64;
         let batches = table.read(|_| true, TABLE_ROWS)?.map(|batch| Ok(batch?));
         let work = move |batch, first_row| Work::Table(Arc::clone(&decoder), batch, first_row);
@@ -103,7 +107,8 @@ impl Feed {
         let bytes: u64 = store.parts().iter().map(|part| part.file.bytes).sum();
         let row_bytes = bytes as f64 / store.counts().total().max(1) as f64;
         let owned = store.clone();
-        let batches = (0..store.parts().len()).flat_map(move |n| owned.read(&owned.parts()[n], Column::ALL));
+        let batches =
+            (0..store.parts().len()).flat_map(move |n| owned.read(&owned.parts()[n], Column::ALL));
         let pieces = numbered(context, batches, row_bytes, |batch, _| Work::Stored(batch));
         Self { cores: store.stated_cores(), ..Self::new("store", pieces) }
     }

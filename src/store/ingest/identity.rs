@@ -85,7 +85,10 @@ impl Rivals<'_> {
     }
 
     /// Adds the stored parts that can hold a job of this run, and notes every row's job.
-    fn mark_repeated_jobs<'a>(&'a self, mut holders: Vec<Holder<'a>>) -> Result<(Vec<Holder<'a>>, Twice)> {
+    fn mark_repeated_jobs<'a>(
+        &'a self,
+        mut holders: Vec<Holder<'a>>,
+    ) -> Result<(Vec<Holder<'a>>, Twice)> {
         let context = self.context;
         let new_rows: usize = holders.iter().map(Holder::rows).sum();
         context.progress.begin("Matching", Some(new_rows as u64), Unit::Jobs);
@@ -106,8 +109,13 @@ impl Rivals<'_> {
         let first_stored = holders.len();
         for store in self.base {
             let parts = store.parts().iter().enumerate();
-            let near = |part: &Part| part.counts.live > 0 || reaches.iter().any(|reach| reach.meets(part));
-            holders.extend(parts.filter(|(_, part)| near(part)).map(|(n, part)| Holder::Stored(n, store, part)));
+            let near =
+                |part: &Part| part.counts.live > 0 || reaches.iter().any(|reach| reach.meets(part));
+            holders.extend(
+                parts
+                    .filter(|(_, part)| near(part))
+                    .map(|(n, part)| Holder::Stored(n, store, part)),
+            );
         }
         context.map(workers, holders[first_stored..].iter(), |holder| {
             self.visit(holder, &ID_COLUMNS, |rows, _| {
@@ -141,13 +149,16 @@ impl Rivals<'_> {
                 self.visit(holder, Column::ALL, |rows, first_row| {
                     let batch = rows.with_as_of(self.latest)?;
                     let doubtful = jobs(&batch).zip(batch.phases());
-                    let doubtful = doubtful.map(|(job, phase)| phase == Phase::Live || twice.may_be(job));
+                    let doubtful =
+                        doubtful.map(|(job, phase)| phase == Phase::Live || twice.may_be(job));
                     let doubtful = BooleanArray::from(doubtful.collect::<Vec<_>>());
                     let found = describe(&filter_record_batch(&batch, &doubtful)?, &newest_dump);
-                    mentions.extend(found.into_iter().zip(doubtful.values().set_indices()).map(|(found, row)| {
-                        let rank = Reverse(rows.place(row).rank() as u32);
-                        Mention { rank, holder: number, row: (first_row + row) as u32, ..found }
-                    }));
+                    mentions.extend(found.into_iter().zip(doubtful.values().set_indices()).map(
+                        |(found, row)| {
+                            let rank = Reverse(rows.place(row).rank() as u32);
+                            Mention { rank, holder: number, row: (first_row + row) as u32, ..found }
+                        },
+                    ));
                     Ok(())
                 })?;
                 if mentions.len() >= capacity {
@@ -165,10 +176,12 @@ impl Rivals<'_> {
     fn may_repeat(&self, holder: &Holder, twice: &Twice) -> Result<bool> {
         let mut found = false;
         match holder {
-            Holder::Stored(.., part) if part.counts.live == 0 => self.visit(holder, &ID_COLUMNS, |rows, _| {
-                found |= jobs(&rows.batch).any(|job| twice.may_be(job));
-                Ok(())
-            })?,
+            Holder::Stored(.., part) if part.counts.live == 0 => {
+                self.visit(holder, &ID_COLUMNS, |rows, _| {
+                    found |= jobs(&rows.batch).any(|job| twice.may_be(job));
+                    Ok(())
+                })?
+            }
             _ => found = true,
         }
         Ok(found)
@@ -183,10 +196,13 @@ impl Rivals<'_> {
     ) -> Result<()> {
         match holder {
             Holder::New(block) => see(&block.load(self.context)?, 0),
-            Holder::Stored(_, store, part) => store.read(part, columns).try_fold(0, |first_row, batch| {
-                let rows = Rows::new(batch?, Place::new(0, 0));
-                see(&rows, first_row).map(|()| first_row + rows.len())
-            }).map(drop),
+            Holder::Stored(_, store, part) => store
+                .read(part, columns)
+                .try_fold(0, |first_row, batch| {
+                    let rows = Rows::new(batch?, Place::new(0, 0));
+                    see(&rows, first_row).map(|()| first_row + rows.len())
+                })
+                .map(drop),
         }
     }
 }
@@ -213,7 +229,8 @@ impl Reach {
     const HOUR: Micros = 3600 * crate::job::SECOND;
 
     fn of(batch: &RecordBatch) -> Self {
-        let (submits, arrivals) = (batch.times(Column::SubmitTime), batch.times(Column::ArrivalTime));
+        let (submits, arrivals) =
+            (batch.times(Column::SubmitTime), batch.times(Column::ArrivalTime));
         let ended = batch.phases().enumerate().filter(|&(_, phase)| phase != Phase::Live);
         let began = ended.map(|(row, _)| at(submits, row).unwrap_or(arrivals.value(row)));
         let mut hours: Vec<i64> = began.map(|instant| instant.div_euclid(Self::HOUR)).collect();
@@ -261,7 +278,8 @@ impl Twice {
 fn jobs(batch: &RecordBatch) -> impl Iterator<Item = u64> {
     let (clusters, ids) = (batch.texts(Column::Cluster), batch.texts(Column::JobId));
     let indices = batch.counts(Column::ArrayIndex);
-    (0..batch.num_rows()).map(move |row| HASHER.hash_one((at(clusters, row), at(ids, row), at(indices, row))))
+    (0..batch.num_rows())
+        .map(move |row| HASHER.hash_one((at(clusters, row), at(ids, row), at(indices, row))))
 }
 
 /// A mention of each row, but for where the row is.
@@ -280,7 +298,13 @@ fn describe(batch: &RecordBatch, newest_dump: &HashMap<Option<&str>, Micros>) ->
             submit: Reverse(time(Column::SubmitTime, row)),
             live,
             start: Reverse(time(Column::StartTime, row)),
-            standing: Reverse(if stale_range { Mention::UNKNOWN } else if live { as_of } else { filled }),
+            standing: Reverse(if stale_range {
+                Mention::UNKNOWN
+            } else if live {
+                as_of
+            } else {
+                filled
+            }),
             rank: Reverse(0),
             content: content as u32,
             end: time(Column::EndTime, row),
@@ -293,7 +317,11 @@ fn describe(batch: &RecordBatch, newest_dump: &HashMap<Option<&str>, Micros>) ->
 
 /// For each row, a hash of its values and how many it has.
 fn contents(batch: &RecordBatch) -> Vec<(u64, i64)> {
-    fn mix<T: std::hash::Hash>(rows: &mut [(u64, i64)], column: usize, values: impl Iterator<Item = Option<T>>) {
+    fn mix<T: std::hash::Hash>(
+        rows: &mut [(u64, i64)],
+        column: usize,
+        values: impl Iterator<Item = Option<T>>,
+    ) {
         for ((hash, filled), value) in rows.iter_mut().zip(values) {
             if let Some(value) = value {
                 (*hash, *filled) = (HASHER.hash_one((*hash, column, value)), *filled + 1);
@@ -308,7 +336,11 @@ fn contents(batch: &RecordBatch) -> Vec<(u64, i64)> {
             DataType::Boolean => mix(&mut rows, n, column.as_boolean().iter()),
             DataType::Int64 => mix(&mut rows, n, column.as_primitive::<Int64Type>().iter()),
             DataType::Float64 => {
-                mix(&mut rows, n, column.as_primitive::<Float64Type>().iter().map(|x| x.map(f64::to_bits)));
+                mix(
+                    &mut rows,
+                    n,
+                    column.as_primitive::<Float64Type>().iter().map(|x| x.map(f64::to_bits)),
+                );
             }
             _ => mix(&mut rows, n, column.as_primitive::<TimestampMicrosecondType>().iter()),
         }

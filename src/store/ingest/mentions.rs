@@ -90,7 +90,8 @@ impl Sorted {
             context.count_spill(file.stream_position()? as usize);
             file.rewind().map(|()| (file, count))
         };
-        let (file, count) = write(context.temp_file()?).map_err(|error| context.temp_error(error))?;
+        let (file, count) =
+            write(context.temp_file()?).map_err(|error| context.temp_error(error))?;
         let mut file = BufReader::with_capacity(1 << 15, file);
         Ok(Self(Box::new((0..count).map(move |_: u64| Mention::read(&mut file)))))
     }

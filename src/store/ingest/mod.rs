@@ -58,7 +58,10 @@ impl Ingest {
     pub fn write(&self, context: &Context, root: &Location) -> Result<(Store, IngestReport)> {
         let base = Store::open(root)?;
         if base.as_ref().is_some_and(Store::is_simulated) {
-            return Err(StoreError::WrongKind { store: root.to_string(), holds: "a simulated result" });
+            return Err(StoreError::WrongKind {
+                store: root.to_string(),
+                holds: "a simulated result",
+            });
         }
         let found = sources::find(context, &self.inputs, Some(root))?;
         self.run(context, found, Transaction::begin(root, base.as_ref())?, base)
@@ -72,7 +75,8 @@ impl Ingest {
         if let Some(store) = found.only_store().filter(|_| whole) {
             return Ok((store.clone(), None));
         }
-        let scratch = ScratchFolder::new(&context.temp_dir).map_err(|error| context.temp_error(error))?;
+        let scratch =
+            ScratchFolder::new(&context.temp_dir).map_err(|error| context.temp_error(error))?;
         let root = context.storage.locate(&scratch.path().join("store").to_string_lossy())?;
         let mut transaction = Transaction::begin(&root, None)?;
         transaction.make_temporary();
@@ -127,7 +131,8 @@ impl Ingest {
 
         let rivals = identity::Rivals { context, base, sources: &sources, latest: &latest };
         let alone = report.files == 1 && base.is_none() && report.added.live == 0;
-        let dropped = if alone { identity::Dropped::default() } else { rivals.settle(&mut runs)? };
+        let dropped =
+            if alone { identity::Dropped::default() } else { rivals.settle(&mut runs)? };
         report.discount(&dropped);
         let untouched = extend::reopen(context, &budget, base, &dropped, &mut runs)?;
 
@@ -135,14 +140,15 @@ impl Ingest {
         let rows = runs.iter().flatten().map(|block| block.kept().count_set_bits() as u64).sum();
         let periods = sort::plan(context, &budget, runs, &fences)?;
         context.progress.begin("Writing", Some(rows), Unit::Jobs);
-        let written = context.map(budget.mergers, periods.into_iter().enumerate(), |(index, period)| {
-            let first = period.first;
-            period.merge(context, &budget, &latest, |piece, rows| {
-                let part = transaction.add_part((index, piece), rows)?;
-                context.progress.advance(part.file.rows);
-                Ok((first, part))
-            })
-        })?;
+        let written =
+            context.map(budget.mergers, periods.into_iter().enumerate(), |(index, period)| {
+                let first = period.first;
+                period.merge(context, &budget, &latest, |piece, rows| {
+                    let part = transaction.add_part((index, piece), rows)?;
+                    context.progress.advance(part.file.rows);
+                    Ok((first, part))
+                })
+            })?;
 
         let mut parts = untouched;
         report.parts_kept = parts.len() as u64;
@@ -159,7 +165,8 @@ impl Ingest {
 fn merge_sources(base: Option<&Store>, read: Vec<manifest::Source>) -> Vec<manifest::Source> {
     let again: HashSet<&str> = read.iter().map(|source| source.url.as_str()).collect();
     let known = base.iter().flat_map(|store| &store.manifest.sources);
-    let mut sources: Vec<_> = known.filter(|source| !again.contains(&*source.url)).cloned().collect();
+    let mut sources: Vec<_> =
+        known.filter(|source| !again.contains(&*source.url)).cloned().collect();
     sources.extend(read);
     sources
 }

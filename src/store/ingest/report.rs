@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Ingest;
 use super::decode::{Outcome, REJECTS_SHOWN};
 use super::identity::Dropped;
 use super::sources::{self, File};
-use super::Ingest;
 use crate::job::{Column, Micros};
 use crate::logs::{Format, Tally};
 use crate::store::{PhaseCounts, manifest};
@@ -61,7 +61,12 @@ impl IngestReport {
     }
 
     /// Takes in what was found in `file`, and returns its entry for the manifest.
-    pub(super) fn add(&mut self, file: &File, outcome: Outcome, ingest: &Ingest) -> Option<manifest::Source> {
+    pub(super) fn add(
+        &mut self,
+        file: &File,
+        outcome: Outcome,
+        ingest: &Ingest,
+    ) -> Option<manifest::Source> {
         let found = match outcome {
             Outcome::Read(found) => *found,
             Outcome::Skipped(why) => {
@@ -77,7 +82,8 @@ impl IngestReport {
         self.filtered += found.filtered;
         self.tally.merge(&found.tally);
         let rejects = found.first_rejects.iter().take(REJECTS_SHOWN - self.first_rejects.len());
-        self.first_rejects.extend(rejects.map(|r| format!("{}:{}: {}", file.name(), r.line, r.reason)));
+        self.first_rejects
+            .extend(rejects.map(|r| format!("{}:{}: {}", file.name(), r.line, r.reason)));
         if let Some((first, last)) = found.earliest.zip(found.latest) {
             let (least, greatest) = self.span.unwrap_or((first, last));
             self.span = Some((least.min(first), greatest.max(last)));

@@ -47,7 +47,9 @@ impl File {
 
     pub(super) fn url(&self) -> String {
         match &self.content {
-            Content::Log(source) => source.object().map_or("-".to_owned(), |file| file.location.url()),
+            Content::Log(source) => {
+                source.object().map_or("-".to_owned(), |file| file.location.url())
+            }
             Content::Store(store) => store.root.url(),
         }
     }
@@ -68,7 +70,11 @@ impl File {
 }
 
 /// Lists the inputs. Nothing that lies in the `output` is one.
-pub(super) fn find(context: &Context, inputs: &[String], output: Option<&Location>) -> Result<Found> {
+pub(super) fn find(
+    context: &Context,
+    inputs: &[String],
+    output: Option<&Location>,
+) -> Result<Found> {
     let mut found = Found { inputs: inputs.to_vec(), files: Vec::new(), nested: Vec::new() };
     for (input, name) in inputs.iter().enumerate() {
         let members = match context.storage.find(name)? {
@@ -104,7 +110,9 @@ impl Found {
             let path = file.location.to_string();
             let start = path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
             let (root, inside) = path.split_at(start);
-            if transaction::written_for(inside).is_none() && manifest::generation_of(inside).is_none() {
+            if transaction::written_for(inside).is_none()
+                && manifest::generation_of(inside).is_none()
+            {
                 let content = Content::Log(Source::Object(file));
                 self.files.push(File { content, named: false, input });
             } else if output.is_none_or(|output| file.location.below(output).is_none())
@@ -162,9 +170,14 @@ impl Found {
                 pending.files.push(file);
             }
         }
-        if let Some((_, input)) = pending.barren.first_key_value().filter(|_| pending.files.is_empty()) {
+        if let Some((_, input)) =
+            pending.barren.first_key_value().filter(|_| pending.files.is_empty())
+        {
             let skipped = self.nested.first().map(|root| format!(" (skipped {root}: {why})"));
-            return Err(StoreError::NoLogs { input: input.clone(), skipped: skipped.unwrap_or_default() });
+            return Err(StoreError::NoLogs {
+                input: input.clone(),
+                skipped: skipped.unwrap_or_default(),
+            });
         }
         Ok(pending)
     }
@@ -172,7 +185,8 @@ impl Found {
 
 impl Pending {
     pub(super) fn check_each_input_had_a_log(&self, outcomes: &[Outcome]) -> Result<()> {
-        let mut barren: BTreeMap<_, _> = self.barren.iter().map(|(n, name)| (n, (name, None))).collect();
+        let mut barren: BTreeMap<_, _> =
+            self.barren.iter().map(|(n, name)| (n, (name, None))).collect();
         for (file, outcome) in self.files.iter().zip(outcomes) {
             match (outcome, barren.get_mut(&file.input)) {
                 (Outcome::Skipped(why), Some((_, first @ None))) => {
@@ -199,6 +213,7 @@ pub(super) fn describe(selection: &Selection) -> Option<String> {
 }
 
 fn flags(options: &BTreeMap<String, String>) -> String {
-    let flags = options.iter().map(|(name, value)| format!("--{} {value}", name.trim_start_matches('-')));
+    let flags =
+        options.iter().map(|(name, value)| format!("--{} {value}", name.trim_start_matches('-')));
     flags.reduce(|text, flag| format!("{text} {flag}")).unwrap_or("no decoding options".to_owned())
 }

@@ -15,7 +15,10 @@ pub(super) enum Verdict {
     Keep,
     /// `loser` is the row in hand or one kept before. `repeat` is the phase of the record of this
     /// run that thereby adds no row, if there is one.
-    Drop { loser: Mention, repeat: Option<Phase> },
+    Drop {
+        loser: Mention,
+        repeat: Option<Phase>,
+    },
 }
 
 /// Judges mentions one by one, in their order.
@@ -61,17 +64,21 @@ impl Judge {
             return Verdict::Keep;
         }
         // Where the store has the very same row, the new one goes, and the part need not change.
-        let same = |kept: &mut Mention| row.rank.0 == STORE && (kept.content, kept.end) == (row.content, row.end);
+        let same = |kept: &mut Mention| {
+            row.rank.0 == STORE && (kept.content, kept.end) == (row.content, row.end)
+        };
         let phase = if row.start.0 == Mention::UNKNOWN { Phase::NeverStarted } else { Phase::Ran };
         Verdict::Drop { loser: self.last_kept.take_if(same).unwrap_or(row), repeat: Some(phase) }
     }
 
     fn live(&mut self, row: Mention) -> Verdict {
         let (as_of, since) = (row.standing.0, row.start.0.max(row.submit.0));
-        let resubmitted = self.job.is_some_and(|(_, latest)| latest > row.submit.0 && latest >= as_of);
+        let resubmitted =
+            self.job.is_some_and(|(_, latest)| latest > row.submit.0 && latest >= as_of);
         let over = as_of == Mention::UNKNOWN || resubmitted || self.last_end >= Some(since);
         let freshest = *self.freshest.get_or_insert(row);
-        let stale = (freshest.start, freshest.standing, freshest.rank) != (row.start, row.standing, row.rank);
+        let stale = (freshest.start, freshest.standing, freshest.rank)
+            != (row.start, row.standing, row.rank);
         if !over && !stale {
             return Verdict::Keep;
         }

@@ -128,10 +128,11 @@ impl<'a> RunWriter<'a> {
         let (count, bytes) = (rows.len(), rows.bytes());
         let (first, last) = (rows.keys()(0), rows.keys()(count - 1));
         let take = |left: usize| left.checked_sub(bytes + Self::BATCH_OVERHEAD);
-        let content = match self.budget.resident.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
-            Ok(_) => Content::Resident(rows),
-            Err(_) => self.spill(&rows)?,
-        };
+        let content =
+            match self.budget.resident.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
+                Ok(_) => Content::Resident(rows),
+                Err(_) => self.spill(&rows)?,
+            };
         Ok(Block { first, last, rows: count, bytes, kept: None, content })
     }
 

@@ -94,8 +94,11 @@ fn periods(budget: &Budget, runs: Vec<Run>, fences: &[Key]) -> Vec<Period> {
     borders.dedup();
 
     let ends = borders.iter().skip(1).map(|&end| Some(end)).chain([None]);
-    let mut periods: Vec<Period> =
-        borders.iter().zip(ends).map(|(&first, end)| Period { first, end, blocks: Vec::new() }).collect();
+    let mut periods: Vec<Period> = borders
+        .iter()
+        .zip(ends)
+        .map(|(&first, end)| Period { first, end, blocks: Vec::new() })
+        .collect();
     for block in blocks.into_iter().map(Arc::new) {
         let period = |key: Key| borders.partition_point(|border| *border <= key) - 1;
         for period in &mut periods[period(block.first)..=period(block.last)] {
@@ -115,7 +118,8 @@ impl Period {
             let mut keep = block.kept();
             if block.first < self.first || self.end.is_some_and(|end| block.last >= end) {
                 let key = rows.keys();
-                let inside = |row| key(row) >= self.first && self.end.is_none_or(|end| key(row) < end);
+                let inside =
+                    |row| key(row) >= self.first && self.end.is_none_or(|end| key(row) < end);
                 keep = &keep & &BooleanBuffer::collect_bool(rows.len(), inside);
             }
             match keep.count_set_bits() {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, TimestampMicrosecondArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, TimestampMicrosecondArray,
+};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::{filter_record_batch, interleave};
 
@@ -52,7 +54,8 @@ impl Key {
 
 /// The first number in an id: 4107 of `4107_3` or `4107.server`, 12 of `job12`. Ids with none go last.
 fn job_number(id: &str) -> u64 {
-    let digits = id.bytes().skip_while(|byte| !byte.is_ascii_digit()).take_while(u8::is_ascii_digit);
+    let digits =
+        id.bytes().skip_while(|byte| !byte.is_ascii_digit()).take_while(u8::is_ascii_digit);
     let push = |number: Option<u64>, digit: u8| {
         Some(number.unwrap_or(0).saturating_mul(10).saturating_add(u64::from(digit - b'0')))
     };
@@ -96,7 +99,8 @@ impl Rows {
     /// A function from a row's index to its key.
     pub(super) fn keys(&self) -> impl Fn(usize) -> Key {
         let arrivals = self.batch.times(Column::ArrivalTime).values();
-        let (ids, indices) = (self.batch.texts(Column::JobId), self.batch.counts(Column::ArrayIndex));
+        let (ids, indices) =
+            (self.batch.texts(Column::JobId), self.batch.counts(Column::ArrayIndex));
         move |row| Key {
             arrival: arrivals[row],
             number: at(ids, row).map_or(u64::MAX, job_number),
@@ -112,9 +116,11 @@ impl Rows {
         }
         let known = self.batch.times(Column::AsOfTime);
         let as_of = self.batch.phases().enumerate().map(|(row, phase)| {
-            at(known, row).or_else(|| (phase == Phase::Live).then(|| latest[self.place(row).rank()]))
+            at(known, row)
+                .or_else(|| (phase == Phase::Live).then(|| latest[self.place(row).rank()]))
         });
-        let as_of = as_of.collect::<TimestampMicrosecondArray>().with_data_type(known.data_type().clone());
+        let as_of =
+            as_of.collect::<TimestampMicrosecondArray>().with_data_type(known.data_type().clone());
         let mut columns = self.batch.columns().to_vec();
         columns[Column::AsOfTime as usize] = Arc::new(as_of);
         Ok(RecordBatch::try_new(self.batch.schema(), columns)?)
@@ -172,17 +178,19 @@ impl<'a> Sorted<'a> {
         let schema = job::schema();
         let columns: Vec<Option<Vec<&dyn Array>>> = (Column::ALL.iter())
             .map(|&column| {
-                let arrays = self.inputs.iter().map(|rows| rows.batch.column(column as usize).as_ref());
+                let arrays =
+                    self.inputs.iter().map(|rows| rows.batch.column(column as usize).as_ref());
                 self.inputs.iter().any(|rows| rows.batch.has(column)).then(|| arrays.collect())
             })
             .collect();
         self.order.chunks(size).map(move |order| {
-            let gather = |(arrays, field): (&Option<Vec<&dyn Array>>, &Arc<arrow::datatypes::Field>)| {
-                match arrays {
-                    Some(arrays) => interleave(arrays, order),
-                    None => Ok(job::nulls(field.data_type(), order.len())),
-                }
-            };
+            let gather =
+                |(arrays, field): (&Option<Vec<&dyn Array>>, &Arc<arrow::datatypes::Field>)| {
+                    match arrays {
+                        Some(arrays) => interleave(arrays, order),
+                        None => Ok(job::nulls(field.data_type(), order.len())),
+                    }
+                };
             let gathered = columns.iter().zip(schema.fields()).map(gather);
             let gathered = gathered.collect::<arrow::error::Result<_>>()?;
             Ok(Rows {
