@@ -1,6 +1,6 @@
-//! Tells compressed and Parquet files by their first bytes, and unpacks the former.
+//! Unpacks files, which are told by their first bytes, and packs them as their names ask.
 
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read, Write};
 
 use super::StorageError;
 
@@ -77,5 +77,60 @@ impl Read for Archive {
             let message = format!("the {} archive is cut short or damaged ({error})", self.codec);
             io::Error::new(io::ErrorKind::InvalidData, message)
         })
+    }
+}
+
+/// Compresses what is written to it, if the file's name ends in `.gz`, `.zst`, `.xz` or `.bz2`.
+pub struct Packer<W: Write>(Codec<W>);
+
+enum Codec<W: Write> {
+    Plain(W),
+    Gzip(flate2::write::GzEncoder<W>),
+    Zstd(zstd::Encoder<'static, W>),
+    Xz(liblzma::write::XzEncoder<W>),
+    Bzip2(bzip2::write::BzEncoder<W>),
+}
+
+impl<W: Write> Packer<W> {
+    /// Writes to `out`, which is the file `name`.
+    pub fn new(name: &str, out: W) -> io::Result<Self> {
+        Ok(Self(match name.rsplit_once('.').map(|(_, ending)| ending) {
+            Some("gz") => Codec::Gzip(flate2::write::GzEncoder::new(out, Default::default())),
+            Some("zst") => Codec::Zstd(zstd::Encoder::new(out, 1)?),
+            Some("xz") => Codec::Xz(liblzma::write::XzEncoder::new(out, 6)),
+            Some("bz2") => Codec::Bzip2(bzip2::write::BzEncoder::new(out, Default::default())),
+            _ => Codec::Plain(out),
+        }))
+    }
+
+    /// Ends the archive, and gives the file back.
+    pub fn finish(self) -> io::Result<W> {
+        match self.0 {
+            Codec::Plain(out) => Ok(out),
+            Codec::Gzip(out) => out.finish(),
+            Codec::Zstd(out) => out.finish(),
+            Codec::Xz(out) => out.finish(),
+            Codec::Bzip2(out) => out.finish(),
+        }
+    }
+
+    fn inner(&mut self) -> &mut dyn Write {
+        match &mut self.0 {
+            Codec::Plain(out) => out,
+            Codec::Gzip(out) => out,
+            Codec::Zstd(out) => out,
+            Codec::Xz(out) => out,
+            Codec::Bzip2(out) => out,
+        }
+    }
+}
+
+impl<W: Write> Write for Packer<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.inner().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner().flush()
     }
 }

@@ -22,6 +22,7 @@ use object_store::path::Path;
 use tokio::runtime::Runtime;
 
 pub(crate) use self::parquet::ParquetFile;
+pub use compression::Packer;
 pub(crate) use compression::{Content, unpack};
 pub use error::StorageError;
 pub(crate) use input::{Input, Source};

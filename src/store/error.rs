@@ -1,5 +1,6 @@
 //! What can go wrong in making or reading a store.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::logs::LogError;
@@ -55,6 +56,11 @@ pub enum StoreError {
     Conflict { store: String },
     #[error("{store} holds {holds}, which this command would spoil; choose another folder")]
     WrongKind { store: String, holds: &'static str },
+    #[error(
+        "the jobs come from several clusters ({clusters}), and a replay has one machine. Choose \
+         one with --where \"cluster = '{example}'\", or add --merge-clusters to pool them"
+    )]
+    SeveralClusters { clusters: String, example: String },
     #[error("{store} is both an input and the output")]
     InputIsOutput { store: String },
     #[error("cannot use the temporary folder {}: {error}; --temp-dir names another", folder.display())]
@@ -66,6 +72,17 @@ pub enum StoreError {
     /// A broken invariant, which no input should be able to cause.
     #[error("internal error, please report it: {0}")]
     Internal(String),
+}
+
+impl StoreError {
+    pub(crate) fn unless_one_cluster(clusters: BTreeSet<Option<&str>>) -> Result<(), Self> {
+        let Some(example) = clusters.iter().flatten().next().filter(|_| clusters.len() > 1) else {
+            return Ok(());
+        };
+        let unnamed = "one with no name, which --cluster-name can label";
+        let names: Vec<&str> = clusters.iter().rev().take(8).map(|name| name.unwrap_or(unnamed)).collect();
+        Err(Self::SeveralClusters { clusters: names.join("; "), example: example.replace('\'', "''") })
+    }
 }
 
 impl From<arrow::error::ArrowError> for StoreError {

@@ -36,6 +36,11 @@ pub(crate) struct Selected {
 }
 
 impl Selection {
+    /// Whether it keeps every row.
+    pub fn is_everything(&self) -> bool {
+        self.window.is_unbounded() && self.filter.is_none()
+    }
+
     pub(crate) fn apply(&self, batch: RecordBatch) -> Result<Selected> {
         let all = batch.num_rows();
         let mut rows = batch;

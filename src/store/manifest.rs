@@ -22,13 +22,15 @@ pub(crate) struct Manifest {
     pub write_id: String,
     /// Present in the result of a simulation.
     pub scenario: Option<Origin>,
+    /// What that simulation came to, so that the same one need not be run again.
+    pub figures: Option<serde_json::Value>,
     pub sources: Vec<Source>,
     /// In time order.
     pub parts: Vec<Part>,
 }
 
 /// The replay that a simulated store is the result of.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Origin {
     pub policy: String,
     pub cores: f64,
@@ -159,6 +161,11 @@ impl Manifest {
             return Ok(None);
         }
         serde_json::from_slice(&json).map(Some).map_err(|error| damaged(error.to_string()))
+    }
+
+    /// Whether this very release made it, by the replay that `origin` describes.
+    pub(crate) fn is_result_of(&self, origin: &Origin) -> bool {
+        self.written_by == super::CREATED_BY && self.scenario.as_ref() == Some(origin)
     }
 
     /// Every file that it names.

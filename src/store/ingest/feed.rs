@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 
 use super::sources::{Content, File};
-use crate::job::Column;
+use crate::job::{self, Column};
 use crate::logs::{self, Decoded, Decoder, LogError, LogOptions, Piece, TableDecoder};
 use crate::storage::{self, Object, ParquetFile, StorageError};
 use crate::store::{Context, Progress, Result, Store, StoreError};
@@ -54,6 +54,12 @@ impl Feed {
     ) -> Result<Self> {
         let source = match &file.content {
             Content::Store(store) => return Ok(Self::of_store(context, store)),
+            Content::Batches { cores, batches, .. } => {
+                let batches = batches.lock().ok().and_then(|mut batches| batches.take());
+                let batches = batches.into_iter().flatten().map(|batch| Ok(job::widen(&batch)?));
+                let pieces = numbered(context, batches, 0.0, |batch, _| Work::Stored(batch));
+                return Ok(Self { cores: *cores, ..Self::new("batches", pieces) });
+            }
             Content::Log(source) => source,
         };
         let name = file.name();

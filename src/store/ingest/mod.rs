@@ -13,6 +13,7 @@ mod verdict;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 pub use report::IngestReport;
 
 use self::decode::Decoding;
@@ -46,6 +47,8 @@ pub struct Ingest {
     pub strict: bool,
     /// Start the store afresh instead of extending it.
     pub rebuild: bool,
+    /// Fail, and write nothing, if the store would hold more than one cluster.
+    pub single_cluster: bool,
 }
 
 impl Ingest {
@@ -56,14 +59,26 @@ impl Ingest {
 
     /// Creates the store at `root`, or extends it with the inputs that are new or have changed.
     pub fn write(&self, context: &Context, root: &Location) -> Result<(Store, IngestReport)> {
+        self.write_found(context, sources::find(context, &self.inputs, Some(root))?, root)
+    }
+
+    /// Like [`write`](Self::write), but in place of the inputs reads `batches` of the job table, in
+    /// any order. `name` stands for them in the manifest, and `cores` is their machine's size.
+    pub fn write_batches(
+        &self,
+        context: &Context,
+        root: &Location,
+        (name, cores): (&str, Option<f64>),
+        batches: impl Iterator<Item = RecordBatch> + Send + 'static,
+    ) -> Result<(Store, IngestReport)> {
+        self.write_found(context, sources::Found::batches(name, cores, Box::new(batches)), root)
+    }
+
+    fn write_found(&self, context: &Context, found: sources::Found, root: &Location) -> Result<(Store, IngestReport)> {
         let base = Store::open(root)?;
         if base.as_ref().is_some_and(Store::is_simulated) {
-            return Err(StoreError::WrongKind {
-                store: root.to_string(),
-                holds: "a simulated result",
-            });
+            return Err(StoreError::WrongKind { store: root.to_string(), holds: "a simulated result" });
         }
-        let found = sources::find(context, &self.inputs, Some(root))?;
         self.run(context, found, Transaction::begin(root, base.as_ref())?, base)
     }
 
@@ -71,8 +86,7 @@ impl Ingest {
     /// with the report of making it.
     pub fn open(&self, context: &Context) -> Result<(Store, Option<IngestReport>)> {
         let found = sources::find(context, &self.inputs, None)?;
-        let whole = self.selection.window.is_unbounded() && self.selection.filter.is_none();
-        if let Some(store) = found.only_store().filter(|_| whole) {
+        if let Some(store) = found.only_store().filter(|_| self.selection.is_everything()) {
             return Ok((store.clone(), None));
         }
         let scratch =
@@ -128,6 +142,10 @@ impl Ingest {
             read.extend(source);
         }
         let sources = merge_sources(base, read);
+        if self.single_cluster {
+            let clusters = sources.iter().flat_map(|source| &source.clusters);
+            StoreError::unless_one_cluster(clusters.map(Option::as_deref).collect())?;
+        }
 
         let rivals = identity::Rivals { context, base, sources: &sources, latest: &latest };
         let alone = report.files == 1 && base.is_none() && report.added.live == 0;

@@ -1,6 +1,9 @@
 //! From `INPUT` arguments to the files that need reading.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Mutex;
+
+use arrow::array::RecordBatch;
 
 use super::decode::Outcome;
 use super::{Ingest, IngestReport};
@@ -20,7 +23,11 @@ pub(super) struct File {
 pub(super) enum Content {
     Log(Source),
     Store(Store),
+    /// Batches that the caller makes, to be taken once.
+    Batches { name: String, cores: Option<f64>, batches: Mutex<Option<Batches>> },
 }
+
+type Batches = Box<dyn Iterator<Item = RecordBatch> + Send>;
 
 /// What the arguments name.
 pub(super) struct Found {
@@ -42,6 +49,7 @@ impl File {
         match &self.content {
             Content::Log(source) => source.name(),
             Content::Store(store) => store.root.to_string(),
+            Content::Batches { name, .. } => name.clone(),
         }
     }
 
@@ -51,6 +59,7 @@ impl File {
                 source.object().map_or("-".to_owned(), |file| file.location.url())
             }
             Content::Store(store) => store.root.url(),
+            Content::Batches { name, .. } => name.clone(),
         }
     }
 
@@ -58,6 +67,7 @@ impl File {
         match &self.content {
             Content::Log(source) => source.object().map(Object::version),
             Content::Store(store) => Some(store.manifest.write_id.clone()),
+            Content::Batches { .. } => None,
         }
     }
 
@@ -65,6 +75,7 @@ impl File {
         match &self.content {
             Content::Log(source) => source.object().map(|file| file.meta.size),
             Content::Store(store) => Some(store.parts().iter().map(|part| part.file.bytes).sum()),
+            Content::Batches { .. } => None,
         }
     }
 }
@@ -104,6 +115,12 @@ pub(super) fn find(
 }
 
 impl Found {
+    pub(super) fn batches(name: &str, cores: Option<f64>, batches: Batches) -> Self {
+        let content = Content::Batches { name: name.to_owned(), cores, batches: Some(batches).into() };
+        let files = vec![File { content, named: true, input: 0 }];
+        Self { inputs: vec![name.to_owned()], files, nested: Vec::new() }
+    }
+
     /// A store in a folder of logs was most likely made from them, perhaps by a simulation.
     fn add_members(&mut self, members: Vec<Object>, input: usize, output: Option<&Location>) {
         for file in members {

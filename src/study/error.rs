@@ -1,0 +1,52 @@
+//! What can go wrong in a study.
+
+use crate::analysis::AnalysisError;
+use crate::sim::SimError;
+use crate::storage::StorageError;
+use crate::store::StoreError;
+
+/// A study that could not be carried out.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum StudyError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Analysis(#[from] AnalysisError),
+    #[error(transparent)]
+    Sim(#[from] SimError),
+    #[error(transparent)]
+    Write(#[from] std::io::Error),
+    #[error(
+        "the size of the machine cannot be inferred, since no job that started has a count of \
+         cores; give it with --cores"
+    )]
+    NoSize,
+    #[error("{file} was not written by jobcast, and is left as it is; move it or choose another folder")]
+    ForeignFile { file: String },
+}
+
+impl From<StorageError> for StudyError {
+    fn from(error: StorageError) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl From<arrow::error::ArrowError> for StudyError {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl From<parquet::errors::ParquetError> for StudyError {
+    fn from(error: parquet::errors::ParquetError) -> Self {
+        match error {
+            parquet::errors::ParquetError::External(inner) => match inner.downcast() {
+                Ok(error) => Self::Write(*error),
+                Err(inner) => Self::Store(StoreError::Internal(inner.to_string())),
+            },
+            error => Self::Store(error.into()),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Runs that join the parts: a store fed through the simulator, a whole night's job, an export.
+
+mod error;
+mod export;
+mod pipeline;
+mod replay;
+mod run;
+
+pub use error::StudyError;
+pub use export::{Export, ExportFormat, ExportReport};
+pub use replay::{Fidelity, Figures, Replay, ReplayReport, Sizing, Waits};
+pub use run::{Run, RunReport};
+
+type Result<T> = std::result::Result<T, StudyError>;

@@ -1,0 +1,159 @@
+//! Turns a store's parts into the simulator's arrivals.
+
+use std::collections::HashMap;
+
+use arrow::array::RecordBatch;
+
+use super::role::{self, Jobs, Role, micros};
+use crate::job::{Column, JobBatch, Micros, at, state};
+use crate::sim::{Arrivals, Rule, Scenario};
+use crate::store::{Part, Selection, Store};
+use crate::study::Result;
+
+/// The columns that tie one attempt of a job to the next.
+const LINK_COLUMNS: [Column; 4] = [Column::Cluster, Column::JobId, Column::ArrayIndex, Column::State];
+
+/// The jobs of one part that go through the queue.
+pub(super) struct Page {
+    pub part: usize,
+    /// The part's selected rows, with at least [`role::COLUMNS`].
+    pub batches: Vec<RecordBatch>,
+    pub arrivals: Arrivals,
+}
+
+/// An attempt that another may follow.
+struct Attempt {
+    cluster: Option<String>,
+    array_index: Option<i64>,
+    position: u64,
+    resized: bool,
+    /// When it really ended.
+    end: Micros,
+}
+
+/// Yields a [`Page`] for each part that the window can reach.
+pub(super) struct Feed<'a> {
+    store: &'a Store,
+    selection: &'a Selection,
+    /// Those of memory and GPUs that the scenario counts.
+    amounts: Vec<Column>,
+    next_part: usize,
+    next_position: u64,
+    /// By job id.
+    open: HashMap<String, Vec<Attempt>, foldhash::fast::RandomState>,
+}
+
+impl<'a> Feed<'a> {
+    pub(super) fn new(store: &'a Store, selection: &'a Selection, scenario: &Scenario) -> Self {
+        let counted = [scenario.mem_mib.map(|_| Column::Mem), scenario.gpus.map(|_| Column::Gpus)];
+        let amounts = counted.into_iter().flatten().collect();
+        Self { store, selection, amounts, next_part: 0, next_position: 0, open: HashMap::default() }
+    }
+
+    /// The jobs that are running when the window opens. They must be taken before any page.
+    pub(super) fn running(&mut self) -> Result<Arrivals> {
+        let (mut arrivals, from) = (Arrivals::default(), self.selection.window.from);
+        for part in self.store.parts().iter().take_while(|part| Some(part.first_arrival) < from) {
+            self.read(part, Role::Running, &mut arrivals)?;
+        }
+        Ok(arrivals)
+    }
+
+    /// Adds the jobs of `part` that have the `wanted` role, and returns what was read.
+    fn read(&mut self, part: &Part, wanted: Role, arrivals: &mut Arrivals) -> Result<Vec<RecordBatch>> {
+        let linked = part.continued > 0 || !self.open.is_empty();
+        let mut columns = [&role::COLUMNS[..], &self.amounts].concat();
+        columns.extend(LINK_COLUMNS.iter().filter(|_| linked));
+        let batches = self.store.select_from(part, self.selection, &columns);
+        let batches = batches.collect::<std::result::Result<Vec<_>, _>>()?;
+        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        if wanted == Role::Queued {
+            [&mut arrivals.arrival, &mut arrivals.run, &mut arrivals.limit].map(|c| c.reserve(rows));
+            arrivals.cores.reserve(rows);
+        }
+        for batch in &batches {
+            self.append(batch, wanted, linked, arrivals);
+        }
+        Ok(batches)
+    }
+
+    fn append(&mut self, batch: &RecordBatch, wanted: Role, linked: bool, out: &mut Arrivals) {
+        let (jobs, window) = (Jobs::of(batch), self.selection.window);
+        let from = window.from.unwrap_or(Micros::MIN);
+        for row in jobs.rows().filter(|&row| jobs.role(row, window) == wanted) {
+            let (index, run) = (out.arrival.len(), jobs.run(row));
+            let limit = at(jobs.limits, row).map_or(run, micros);
+            let spent = if wanted == Role::Running { from - jobs.starts.value(row) } else { 0 };
+            out.arrival.push(jobs.arrivals[row].max(from));
+            out.run.push(run - spent);
+            out.limit.push(limit - spent);
+            out.cores.push(jobs.size(row));
+            for &column in &self.amounts {
+                let amounts = if column == Column::Mem { &mut out.mem_mib } else { &mut out.gpus };
+                amounts.push(at(batch.reals(column), row).unwrap_or(0.0));
+            }
+            if wanted == Role::Running {
+                out.rules.push((index, Rule::Running));
+            }
+            if let Some(until) = jobs.live_until(row) {
+                out.rules.push((index, Rule::Until(until)));
+            }
+            if linked {
+                let (earlier, later) = self.link(batch, row);
+                let rules = earlier.filter(|_| wanted == Role::Queued).into_iter().chain(later);
+                out.rules.extend(rules.map(|rule| (index, rule)));
+            }
+            self.next_position += 1;
+        }
+    }
+
+    /// The rules that tie a row to the attempt before it, and to one that may follow.
+    fn link(&mut self, batch: &RecordBatch, row: usize) -> (Option<Rule>, Option<Rule>) {
+        let Some(id) = at(batch.texts(Column::JobId), row) else { return (None, None) };
+        let cluster = at(batch.texts(Column::Cluster), row);
+        let array_index = at(batch.counts(Column::ArrayIndex), row);
+        let start = batch.times(Column::StartTime).value(row);
+
+        // A row that really started before the other ended is another job with the same id.
+        let precedes = |attempt: &Attempt| {
+            (attempt.cluster.as_deref(), attempt.array_index) == (cluster, array_index) && attempt.end <= start
+        };
+        let mut earlier = None;
+        if let Some(attempts) = self.open.get_mut(id) {
+            earlier = attempts.iter().rposition(precedes).map(|index| attempts.remove(index));
+            if attempts.is_empty() {
+                self.open.remove(id);
+            }
+        }
+        let earlier = earlier.map(|attempt| match attempt.resized {
+            true => Rule::Continues(attempt.position),
+            false => Rule::After(attempt.position),
+        });
+
+        let state = at(batch.texts(Column::State), row).filter(|word| state::may_continue(word));
+        let Some((state, end)) = state.zip(at(batch.times(Column::EndTime), row)) else {
+            return (earlier, None);
+        };
+        self.open.entry(id.to_owned()).or_default().push(Attempt {
+            cluster: cluster.map(str::to_owned),
+            array_index,
+            position: self.next_position,
+            resized: state == state::RESIZED,
+            end,
+        });
+        (earlier, Some(Rule::MayContinue))
+    }
+}
+
+impl Iterator for Feed<'_> {
+    type Item = Result<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut parts = self.store.parts().iter().enumerate().skip(self.next_part);
+        let (index, part) = parts.find(|(_, part)| self.selection.may_keep(part))?;
+        self.next_part = index + 1;
+        let mut arrivals = Arrivals::default();
+        let batches = self.read(part, Role::Queued, &mut arrivals);
+        Some(batches.map(|batches| Page { part: index, batches, arrivals }))
+    }
+}

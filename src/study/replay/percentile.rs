@@ -1,0 +1,132 @@
+//! Exact percentiles of any number of waits, in bounded memory.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, Write};
+
+use arrow::datatypes::ToByteSlice;
+
+use crate::job::{Micros, SECOND};
+use crate::store::Context;
+use crate::study::Result;
+
+/// Whole seconds up to this many (twelve days) are counted in place.
+const COUNTED_SECONDS: usize = 1 << 20;
+/// Other values that are held before they spill.
+const HELD_VALUES: usize = 1 << 19;
+const DIGIT_BITS: u32 = 16;
+
+/// Lengths of time, none negative. Most logs have whole seconds, so most values are only counted.
+pub(super) struct Distribution {
+    /// Pages that are never touched take no memory.
+    seconds: Vec<u64>,
+    others: Vec<u64>,
+    spilled: Option<File>,
+    count: u64,
+    sum: u128,
+    greatest: u64,
+}
+
+impl Distribution {
+    pub(super) fn new() -> Self {
+        Self { seconds: vec![0; COUNTED_SECONDS], others: Vec::new(), spilled: None, count: 0, sum: 0, greatest: 0 }
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, length: Micros) {
+        let length = length.max(0) as u64;
+        (self.count, self.sum) = (self.count + 1, self.sum + u128::from(length));
+        self.greatest = self.greatest.max(length);
+        match self.seconds.get_mut((length / SECOND as u64) as usize) {
+            Some(count) if length.is_multiple_of(SECOND as u64) => *count += 1,
+            _ => self.others.push(length),
+        }
+    }
+
+    /// Call this now and then.
+    pub(super) fn spill(&mut self, context: &Context) -> Result<()> {
+        if self.others.len() >= HELD_VALUES {
+            let file = match &mut self.spilled {
+                Some(file) => file,
+                none => none.insert(context.temp_file()?),
+            };
+            let bytes = self.others.to_byte_slice();
+            file.write_all(bytes).map_err(|error| context.temp_error(error))?;
+            context.count_spill(bytes.len());
+            self.others.clear();
+        }
+        Ok(())
+    }
+
+    pub(super) fn mean_s(&self) -> Option<f64> {
+        (self.count > 0).then(|| self.sum as f64 / self.count as f64 / SECOND as f64)
+    }
+
+    /// The least value that `percent` of all values do not exceed, in seconds.
+    ///
+    /// Its digits are found one at a time, from the top: each pass counts the values that share
+    /// the digits found so far.
+    pub(super) fn percentile_s(&self, percent: u64) -> io::Result<Option<f64>> {
+        if self.count == 0 {
+            return Ok(None);
+        }
+        let (mut rank, mut found) = ((self.count * percent).div_ceil(100).max(1), 0);
+        for place in (0..(u64::BITS - self.greatest.leading_zeros()).div_ceil(DIGIT_BITS)).rev() {
+            let mut counts = vec![0; 1 << DIGIT_BITS];
+            self.visit(|value, times| {
+                let digits = value >> (place * DIGIT_BITS);
+                if digits >> DIGIT_BITS == found {
+                    counts[(digits % (1 << DIGIT_BITS)) as usize] += times;
+                }
+            })?;
+            let mut digit = 0;
+            while counts[digit] < rank {
+                (rank, digit) = (rank - counts[digit], digit + 1);
+            }
+            found = found << DIGIT_BITS | digit as u64;
+        }
+        Ok(Some(found as f64 / SECOND as f64))
+    }
+
+    fn visit(&self, mut see: impl FnMut(u64, u64)) -> io::Result<()> {
+        let used = &self.seconds[..COUNTED_SECONDS.min((self.greatest / SECOND as u64) as usize + 1)];
+        let counted = (0..).zip(used).filter(|&(_, &times)| times > 0);
+        counted.for_each(|(seconds, &times)| see(seconds * SECOND as u64, times));
+        self.others.iter().for_each(|&value| see(value, 1));
+        if let Some(mut file) = self.spilled.as_ref() {
+            let values = file.seek(io::SeekFrom::End(0))? / 8;
+            file.rewind()?;
+            let (mut file, mut value) = (BufReader::with_capacity(1 << 18, file), [0; 8]);
+            for _ in 0..values {
+                file.read_exact(&mut value)?;
+                see(u64::from_ne_bytes(value), 1);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_those_of_a_sort_also_across_a_spill() {
+        let length = |n: i64| match n % 4 {
+            0 => n % 1000 * SECOND,
+            1 => n * 7919 % 1_000_003,
+            _ => n * 104_729 % 5_000_011 * SECOND,
+        };
+        let (context, mut distribution) = (Context::default(), Distribution::new());
+        let mut all: Vec<Micros> = (0..900_001).map(length).collect();
+        for chunk in all.chunks(100_000) {
+            chunk.iter().for_each(|&length| distribution.add(length));
+            distribution.spill(&context).unwrap();
+        }
+        assert!(context.spilled_bytes() > 0);
+        all.sort_unstable();
+        for percent in [30, 95] {
+            let expected = all[(all.len() * percent).div_ceil(100) - 1] as f64 / 1e6;
+            assert_eq!(distribution.percentile_s(percent as u64).unwrap(), Some(expected));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What part each row of the job table plays in a replay, and what becomes of it.
+
+use arrow::array::{Float64Array, RecordBatch, TimestampMicrosecondArray};
+
+use crate::job::{Column, JobBatch, Micros, SECOND, Window, at};
+use crate::sim::Rejection;
+
+/// The columns that [`Jobs`] reads.
+pub(super) const COLUMNS: [Column; 7] = [
+    Column::SubmitTime,
+    Column::StartTime,
+    Column::EndTime,
+    Column::AsOfTime,
+    Column::Suspended,
+    Column::TimeLimit,
+    Column::Cores,
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It never started, or lies outside the window.
+    None,
+    /// It was running when the window opened, and keeps its observed start.
+    Running,
+    /// The simulator decides when it starts.
+    Queued,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    NotReplayed,
+    Started(Micros),
+    Rejected(Rejection),
+}
+
+/// The rows of a batch, as a replay sees them. Only a job that started has a `start_time`, and
+/// only a live one lacks an `end_time`, so the phase need not be read.
+pub(super) struct Jobs<'a> {
+    pub arrivals: &'a [Micros],
+    pub submits: &'a TimestampMicrosecondArray,
+    pub starts: &'a TimestampMicrosecondArray,
+    pub cores: &'a Float64Array,
+    pub limits: &'a Float64Array,
+    ends: &'a TimestampMicrosecondArray,
+    as_of: &'a TimestampMicrosecondArray,
+    suspended: Option<&'a Float64Array>,
+}
+
+impl<'a> Jobs<'a> {
+    pub(super) fn of(batch: &'a RecordBatch) -> Self {
+        Self {
+            arrivals: batch.times(Column::ArrivalTime).values(),
+            submits: batch.times(Column::SubmitTime),
+            starts: batch.times(Column::StartTime),
+            cores: batch.reals(Column::Cores),
+            limits: batch.reals(Column::TimeLimit),
+            ends: batch.times(Column::EndTime),
+            as_of: batch.times(Column::AsOfTime),
+            suspended: batch.has(Column::Suspended).then(|| batch.reals(Column::Suspended)),
+        }
+    }
+
+    pub(super) fn rows(&self) -> std::ops::Range<usize> {
+        0..self.arrivals.len()
+    }
+
+    #[inline]
+    pub(super) fn role(&self, row: usize, window: Window) -> Role {
+        let Some(start) = at(self.starts, row) else { return Role::None };
+        match window.from {
+            _ if window.to.is_some_and(|to| self.arrivals[row] >= to) => Role::None,
+            Some(from) if start < from && self.end(row, start) > from => Role::Running,
+            Some(from) if start < from => Role::None,
+            _ => Role::Queued,
+        }
+    }
+
+    /// For a live job, the instant until which it holds its resources.
+    #[inline]
+    pub(super) fn live_until(&self, row: usize) -> Option<Micros> {
+        at(self.ends, row).is_none().then(|| self.as_of.value(row))
+    }
+
+    /// How long a job that started has run, suspension left out.
+    #[inline]
+    pub(super) fn run(&self, row: usize) -> Micros {
+        let last = at(self.ends, row).unwrap_or_else(|| self.as_of.value(row));
+        let suspended = self.suspended.and_then(|column| at(column, row)).map_or(0, micros);
+        (last - self.starts.value(row)).saturating_sub(suspended).max(0)
+    }
+
+    /// When it lets go of its resources, if it starts at `start`.
+    #[inline]
+    pub(super) fn end(&self, row: usize, start: Micros) -> Micros {
+        self.live_until(row).map_or_else(|| start.saturating_add(self.run(row)), |until| until.max(start))
+    }
+
+    /// Its cores. A job whose log does not say is taken to hold one.
+    #[inline]
+    pub(super) fn size(&self, row: usize) -> f64 {
+        at(self.cores, row).unwrap_or(1.0)
+    }
+}
+
+/// Seconds, which are not negative, to the nearest microsecond.
+#[inline]
+pub(super) fn micros(seconds: f64) -> Micros {
+    (seconds * SECOND as f64 + 0.5) as Micros
+}
