@@ -4,11 +4,21 @@
 //! them reads the others. This module depends on nothing else in the crate.
 
 mod buffers;
+pub(crate) mod duration;
+pub(crate) mod hostlist;
+pub(crate) mod instant;
+pub(crate) mod number;
 mod record;
+pub(crate) mod size;
 pub mod state;
 
 pub(crate) use buffers::nulls;
+pub use duration::parse_duration;
+pub use hostlist::{HostList, HostListError, HostListProblem};
+pub use instant::{InstantError, parse_instant};
+pub(crate) use record::Slot;
 pub use record::{Column, Record, RecordsBuilder, schema};
+pub use size::parse_size_mib;
 pub use state::Phase;
 
 /// An instant, in microseconds since the Unix epoch, or a length of time in microseconds.

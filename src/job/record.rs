@@ -18,6 +18,17 @@ macro_rules! value {
     (Flag, $life:lifetime) => { bool };
 }
 
+/// A field of a [`Record`], for code that picks its columns at run time.
+pub(crate) enum Slot<'r, 'a> {
+    Text(&'r mut Option<&'a str>),
+    Time(&'r mut Option<Micros>),
+    Real(&'r mut Option<f64>),
+    Count(&'r mut Option<i64>),
+    Flag(&'r mut Option<bool>),
+    /// A column that follows from the others.
+    Derived,
+}
+
 macro_rules! job_table {
     ($($(#[$doc:meta])+ $variant:ident $name:ident: $kind:ident,)+) => {
         /// A column of the job table. `column as usize` is its place in [`schema`].
@@ -64,6 +75,16 @@ macro_rules! job_table {
             /// How far the attempt got.
             pub phase: Phase,
             $($(#[$doc])+ pub $name: Option<value!($kind, 'a)>,)+
+        }
+
+        impl<'a> Record<'a> {
+            #[inline(always)]
+            pub(crate) fn slot(&mut self, column: Column) -> Slot<'_, 'a> {
+                match column {
+                    Column::ArrivalTime | Column::Phase => Slot::Derived,
+                    $(Column::$variant => Slot::$kind(&mut self.$name),)+
+                }
+            }
         }
 
         /// Gathers [`Record`]s into a batch of the job table.

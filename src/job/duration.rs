@@ -1,0 +1,102 @@
+//! Lengths of time as schedulers print them.
+
+use super::number::{digits, millionths, parse_real};
+use super::{Micros, SECOND};
+
+/// Ten thousand years. No sum of a few instants and durations within it overflows.
+pub(crate) const MAX_DURATION: Micros = 10_000 * 366 * 86_400 * SECOND;
+
+/// Reads plain seconds, `M:SS`, `H:MM:SS`, `D-H:MM:SS` or `D days, H:MM:SS`.
+///
+/// Seconds may carry a fraction, and the first part may be as large as it likes (`100:00:00`).
+/// Returns `None` for anything else, and for a length that is negative or over 10,000 years.
+#[inline]
+pub fn parse_duration(text: &str) -> Option<Micros> {
+    let bytes = text.as_bytes();
+    let (clock, fraction) = match bytes {
+        [clock @ .., b'.', _, _, _, _, _, _] => (clock, millionths(&bytes[clock.len() + 1..])),
+        _ => (bytes, Some(0)),
+    };
+    if let ([hours @ .., b':', m0, m1, b':', s0, s1], Some(fraction)) = (clock, fraction)
+        && let [m0 @ 0..6, m1 @ 0..10, s0 @ 0..6, s1 @ 0..10] =
+            [m0, m1, s0, s1].map(|digit| i64::from(digit.wrapping_sub(b'0')))
+        && let Some(hours @ ..1_000_000) = digits(hours)
+    {
+        return Some((hours * 3600 + m0 * 600 + m1 * 60 + s0 * 10 + s1) * SECOND + fraction);
+    }
+    any_duration(text)
+}
+
+fn any_duration(text: &str) -> Option<Micros> {
+    let bytes = text.as_bytes();
+    if !bytes.contains(&b':') {
+        return from_seconds(parse_real(text)?);
+    }
+    let (days, clock) = match bytes.iter().position(|&byte| byte == b'-' || byte == b' ') {
+        None => (None, bytes),
+        Some(at) => {
+            let (days, rest) = bytes.split_at(at);
+            let gaps = ["-", " days, ", " day, ", " days "];
+            let clock = gaps.iter().find_map(|gap| rest.strip_prefix(gap.as_bytes()))?;
+            (Some(digits(days)?), clock)
+        }
+    };
+    let (clock, fraction) = match clock.iter().position(|&byte| byte == b'.' || byte == b',') {
+        Some(at) => (&clock[..at], millionths(&clock[at + 1..])?),
+        None => (clock, 0),
+    };
+    let (mut seconds, mut parts) = (0_i64, 0);
+    for part in clock.split(|&byte| byte == b':') {
+        let value = digits(part).filter(|&value| parts == 0 || value < 60)?;
+        seconds = seconds.checked_mul(60)?.checked_add(value)?;
+        parts += 1;
+    }
+    // After days, two parts mean hours and minutes to Slurm but minutes and seconds to others.
+    if parts > 3 || (days.is_some() && parts < 3) {
+        return None;
+    }
+    let seconds = days.unwrap_or(0).checked_mul(86_400)?.checked_add(seconds)?;
+    (seconds < MAX_DURATION / SECOND).then(|| seconds * SECOND + fraction)
+}
+
+/// A number of seconds to the nearest microsecond, unless it is negative or absurd.
+#[inline]
+pub(crate) fn from_seconds(seconds: f64) -> Option<Micros> {
+    let micros = seconds * SECOND as f64;
+    (0.0..=MAX_DURATION as f64).contains(&micros).then_some((micros + 0.5) as Micros)
+}
+
+/// A length of time in seconds.
+#[inline]
+pub(crate) fn to_seconds(duration: Micros) -> f64 {
+    duration as f64 / SECOND as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_gives_its_seconds() {
+        for (text, seconds) in [
+            ("90", 90.0),
+            ("0.25", 0.25),
+            ("2:00", 120.0),
+            ("01:07.402", 67.402),
+            ("0:00:00.006155", 0.006155),
+            ("144:00:01", 518_401.0),
+            ("1-12:00:00", 129_600.0),
+            ("2 days, 0:00:01,5", 172_801.5),
+        ] {
+            assert_eq!(parse_duration(text).map(to_seconds), Some(seconds), "{text}");
+        }
+    }
+
+    #[test]
+    fn doubtful_and_absurd_lengths_are_refused() {
+        for text in ["", "-1", "1:60", "0:61:00", "1-12:00", "1:2:3:4", "1e30", "99999999999:00:00"]
+        {
+            assert_eq!(parse_duration(text), None, "{text}");
+        }
+    }
+}

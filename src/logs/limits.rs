@@ -1,0 +1,22 @@
+//! How much a log may ask of memory and time. Each limit is far above real use.
+
+/// The bytes at the top of a log from which its format and layout are worked out.
+pub const HEAD_BYTES: usize = 256 << 10;
+
+/// The lines that may stand above a table's header.
+pub const TITLE_LINES: usize = 32;
+
+/// The longest line, and the longest quoted field.
+pub const LINE_BYTES: usize = 16 << 20;
+
+/// The longest job with all of its steps.
+pub const JOB_BYTES: usize = 128 << 20;
+
+/// The most lines of one job with all of its steps, outside JSON documents.
+pub const JOB_LINES: usize = 500_000;
+
+/// The deepest nesting of a JSON document.
+pub const JSON_DEPTH: usize = 64;
+
+/// The most of a rejected record's text that is kept.
+pub const REJECT_BYTES: usize = 1000;

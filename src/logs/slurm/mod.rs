@@ -1,0 +1,12 @@
+//! Slurm's accounting: `sacct` as text and as JSON, and the job completion log.
+//!
+//! All of them fill in a `job::SlurmJob`, so one job gives one row whichever way it was dumped.
+
+mod align;
+mod fields;
+mod job;
+mod layout;
+mod sacct;
+mod tres;
+
+pub(super) use layout::{claim_fixed_width, claim_header, claim_headerless};

@@ -1,0 +1,99 @@
+//! Trackable resources: `cpu=48,gres/gpu:a100=4,gres/gpu=4,mem=384G,node=1`.
+
+use std::fmt::Write;
+
+use crate::job::number::digits;
+use crate::job::parse_size_mib;
+use crate::job::size::BYTE;
+use crate::logs::split::{parts, split_once};
+
+/// What a job asked for or was given.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tres<'a> {
+    /// Whether the list had any entry, so that what it leaves out is known to be zero.
+    pub listed: bool,
+    pub cpus: Option<f64>,
+    pub nodes: Option<f64>,
+    pub mem_mib: Option<f64>,
+    /// `gres/gpu` counts the same GPUs as its typed entries, which may also stand alone.
+    untyped_gpus: Option<f64>,
+    typed_gpus: f64,
+    pub gpu_type: Option<&'a str>,
+}
+
+/// The entries that have no column of their own, as the job table spells them.
+#[derive(Default)]
+pub(super) struct Extras {
+    pub licenses: String,
+    pub resources: String,
+}
+
+impl Extras {
+    pub(super) fn clear(&mut self) {
+        self.licenses.clear();
+        self.resources.clear();
+    }
+}
+
+impl<'a> Tres<'a> {
+    pub(super) fn parse(list: &'a str, extras: &mut Extras) -> Option<Self> {
+        let mut tres = Self::default();
+        for entry in parts(list, b',').filter(|entry| !entry.starts_with("billing=")) {
+            let (key, amount) = split_once(entry, b'=')?;
+            let (kind, name) = split_once(key, b'/').unwrap_or((key, ""));
+            let amount = if kind == "mem" { parse_size_mib(amount, 1.0) } else { count(amount) };
+            // Energy is -2 where it is not measured.
+            if kind != "energy" {
+                tres.add(kind, name, amount?, extras);
+            }
+        }
+        tres.listed = true;
+        Some(tres)
+    }
+
+    /// Adds `kind/name=amount`, with memory in MiB.
+    pub(super) fn add(&mut self, kind: &str, name: &'a str, amount: f64, extras: &mut Extras) {
+        let append = |list: &mut String, entry: std::fmt::Arguments<'_>| {
+            let _ = write!(list, "{}{entry}", if list.is_empty() { "" } else { "," });
+        };
+        self.listed = true;
+        match (kind, name) {
+            ("cpu", _) => self.cpus = Some(amount),
+            ("node", _) => self.nodes = Some(amount),
+            ("mem", _) => self.mem_mib = Some(amount),
+            ("gres", "gpu") => self.untyped_gpus = Some(amount),
+            ("gres", _) if name.starts_with("gpu:") => {
+                self.typed_gpus += amount;
+                self.gpu_type = self.gpu_type.or(name.get(4..));
+            }
+            ("gres", "gpumem" | "gpuutil") => {}
+            ("license", _) => append(&mut extras.licenses, format_args!("{name}:{amount}")),
+            ("gres", _) => append(&mut extras.resources, format_args!("{name}={amount}")),
+            ("bb", _) => append(&mut extras.resources, format_args!("bb/{name}={amount}")),
+            _ => {}
+        }
+    }
+
+    pub(super) fn gpus(&self) -> Option<f64> {
+        self.listed.then_some(self.untyped_gpus.unwrap_or(self.typed_gpus))
+    }
+}
+
+/// A count, which sacct may have put through its formatter of sizes: `1.50K` is 1536.
+#[inline]
+pub(super) fn count(text: &str) -> Option<f64> {
+    match digits(text.as_bytes()) {
+        Some(count) => Some(count as f64),
+        None if text.ends_with(|c: char| c.is_ascii_digit()) => parse_size_mib(text, 1.0),
+        None => parse_size_mib(text, BYTE).map(|mib| (mib / BYTE).round()),
+    }
+}
+
+/// The GPUs and their model in a list from before TRES: `gpu:2`, `gpu:v100:4,mic:1`.
+pub(super) fn gres_gpus(list: &str) -> Option<(f64, Option<&str>)> {
+    let entry = parts(list, b',')
+        .find_map(|entry| entry.trim_start_matches("PER_NODE:").strip_prefix("gpu:"))?;
+    let (model, amount) =
+        entry.rsplit_once(':').map_or((None, entry), |(model, amount)| (Some(model), amount));
+    Some((count(amount)?, model))
+}

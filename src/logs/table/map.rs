@@ -1,0 +1,103 @@
+//! The user's word on which column of a table holds what.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use super::columns::{Target, Unit, meaning};
+use crate::logs::OptionError;
+
+/// Names the columns of a table that are not recognised by themselves.
+///
+/// It is written `COLUMN=SOURCE[:UNIT],...`, as in `cores=np,mem=rss:kb,start_time=t0:ms`. `COLUMN`
+/// is a column of the job table or of HCS's job CSV, or `run_time` or `wait_time`. An empty `SOURCE`
+/// reads nothing into it. The text of one of HCS's JSON schema maps is accepted too.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ColumnMap {
+    pub(super) entries: Vec<Entry>,
+    /// Whether it is HCS's, under which a source need not exist and the job CSV's rules hold.
+    pub(super) from_hcs: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Entry {
+    pub source: String,
+    pub target: Target,
+    pub unit: Unit,
+    written: String,
+}
+
+impl Entry {
+    fn new(column: &str, source: &str, unit: Option<&str>) -> Result<Self, OptionError> {
+        let expected = "a column of the job table or of the job CSV, such as cores or submit_time";
+        let known = meaning(column).ok_or_else(|| OptionError::new(column, expected))?;
+        let expected = format!(
+            "a unit of {column}: sizes take b, kb, mb, gb or tb; times ns, us, ms, s, min, h, d or serial; cores and GPUs milli"
+        );
+        let parse = |word| {
+            Unit::parse(word, known.target.kind()).ok_or_else(|| OptionError::new(word, expected))
+        };
+        Ok(Self {
+            source: source.to_owned(),
+            target: known.target,
+            unit: unit.map_or(Ok(known.unit), parse)?,
+            written: format!(
+                "{column}={source}{}",
+                unit.map(|unit| format!(":{unit}")).unwrap_or_default()
+            ),
+        })
+    }
+}
+
+impl FromStr for ColumnMap {
+    type Err = OptionError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        if text.starts_with('{') {
+            return Ok(Self { entries: schema_map(text)?, from_hcs: true });
+        }
+        let entry = |pair: &str| {
+            let (column, source) = pair
+                .split_once('=')
+                .ok_or_else(|| OptionError::new(pair, "COLUMN=SOURCE[:UNIT]"))?;
+            let (source, unit) = source
+                .rsplit_once(':')
+                .map_or((source, None), |(name, unit)| (name, Some(unit.trim())));
+            Entry::new(column.trim(), source.trim(), unit)
+        };
+        Ok(Self { entries: text.split(',').map(entry).collect::<Result<_, _>>()?, from_hcs: false })
+    }
+}
+
+/// Reads `{"job_id": "id", "max_mem_gb": {"mem": {"units": "mb"}}}`.
+fn schema_map(text: &str) -> Result<Vec<Entry>, OptionError> {
+    let map: serde_json::Map<String, Value> = serde_json::from_str(text).map_err(|error| {
+        OptionError::new(crate::logs::split::clip(text, 40), format!("a JSON object: {error}"))
+    })?;
+    // The job table has no place for a requeue time.
+    let wanted =
+        map.iter().filter(|(column, source)| *column != "requeue_time" && !source.is_null());
+    wanted
+        .map(|(column, source)| {
+            match (source.as_str(), source.as_object().and_then(|one| one.iter().next())) {
+                (Some(source), _) => Entry::new(column, source, None),
+                (_, Some((source, details))) => {
+                    Entry::new(column, source, details["units"].as_str())
+                }
+                _ => Err(OptionError::new(
+                    &source.to_string(),
+                    r#"a key, or {"KEY": {"units": "mb"}}"#,
+                )),
+            }
+        })
+        .collect()
+}
+
+impl fmt::Display for ColumnMap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entries: Vec<_> = self.entries.iter().map(|entry| entry.written.as_str()).collect();
+        f.pad(&entries.join(","))
+    }
+}
