@@ -5,13 +5,23 @@
 
 mod batch;
 mod buffers;
+pub(crate) mod duration;
+pub(crate) mod hostlist;
+pub(crate) mod instant;
+pub(crate) mod number;
 mod record;
+pub(crate) mod size;
 pub mod state;
 mod window;
 
 pub(crate) use batch::{JobBatch, at, widen};
 pub(crate) use buffers::nulls;
+pub use duration::parse_duration;
+pub use hostlist::{HostList, HostListError, HostListProblem};
+pub use instant::{InstantError, parse_instant};
+pub(crate) use record::Slot;
 pub use record::{Column, Record, RecordsBuilder, schema};
+pub use size::parse_size_mib;
 pub use state::Phase;
 pub use window::Window;
 
