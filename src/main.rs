@@ -1,3 +1,11 @@
 //! The `jobcast` command.
 
-fn main() {}
+mod cli;
+
+/// Batches are made on one thread and freed on another, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -150,6 +150,11 @@ impl Location {
             .map_err(|error| self.error("read", &error))
     }
 
+    /// The whole content of a small file of text: UTF-8, or UTF-16 with a byte order mark.
+    pub fn read_text(&self) -> Result<String> {
+        Ok(encoding_rs::UTF_8.decode(&self.read()?).0.into_owned())
+    }
+
     /// Writes a file in one step, replacing any that is there.
     pub(crate) fn replace(&self, content: Bytes) -> Result<()> {
         self.wait(self.put(content, PutMode::Overwrite))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 
-use super::{Part, Result, Store};
+use super::{Context, Part, Result, Store};
 use crate::job::{Column, JobBatch, Micros, Window, at};
 
 /// A condition on rows of the job table, such as the SQL of `--where`. It displays as its text.
@@ -92,6 +92,24 @@ impl Store {
         columns: &'a [Column],
     ) -> impl Iterator<Item = Result<RecordBatch>> + Send + 'a {
         self.parts().iter().flat_map(move |part| self.select_from(part, selection, columns))
+    }
+
+    /// How many rows lie outside the window of `selection`, and how many more its filter drops.
+    pub fn left_out(&self, context: &Context, selection: &Selection) -> Result<(u64, u64)> {
+        let window = selection.window;
+        let counts = context.map(context.workers(32 << 20), self.parts().iter(), |part| {
+            let inside = window.contains(part.earliest) && window.contains(part.latest);
+            if !selection.may_keep(part) {
+                return Ok((part.file.rows, 0));
+            } else if inside && selection.filter.is_none() {
+                return Ok((0, 0));
+            }
+            self.read(part, &selection.with_own(&[])).try_fold((0, 0), |(outside, filtered), batch| {
+                let selected = selection.apply(batch?)?;
+                Result::Ok((outside + selected.outside, filtered + selected.filtered))
+            })
+        })?;
+        Ok(counts.into_iter().fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1)))
     }
 
     /// The rows of one part that `selection` keeps. They are the same whatever `columns` is.

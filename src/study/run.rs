@@ -33,6 +33,8 @@ pub struct Run {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct RunReport {
+    /// The store of the logs.
+    pub observed: Store,
     /// The account of the ingest.
     pub ingest: IngestReport,
     /// The replay. There is none if the machine's size is neither given nor to be inferred.
@@ -95,7 +97,7 @@ impl Run {
             let rows = measure(query, &sessions, &file, summary.is_none(), &mut notes)?;
             summary = summary.or(Some(rows));
         }
-        Ok(RunReport { ingest, replay, summary: summary.expect("it is the first metric"), notes })
+        Ok(RunReport { observed, ingest, replay, summary: summary.expect("it is the first metric"), notes })
     }
 }
 

@@ -1,0 +1,134 @@
+//! `jobcast generate`.
+
+use std::str::FromStr;
+use std::sync::{Arc, Mutex};
+
+use jiff::tz::TimeZone;
+use jobcast::job::{Micros, parse_instant};
+use jobcast::storage::Packer;
+use jobcast::store::{Ingest, Store};
+use jobcast::study::{Export, ExportFormat};
+use jobcast::workload::{Generator, Totals, Workload};
+
+use super::output::Row;
+use super::{App, Failure, Result, units};
+
+const EXAMPLES: &str = "\
+Unless the jobs go to standard output, their true totals are printed.
+
+Examples:
+  jobcast generate --jobs 1000000 -o jobs.csv
+  jobcast generate --jobs 20000000 --cores 30000 --load 0.95 --to-format store -o store
+  jobcast generate --to-format swf --seed 7 | jobcast simulate -";
+
+/// Make up a realistic log: the same flags give the same jobs
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// How many jobs
+    #[arg(long, value_name = "N", default_value_t = Workload::default().jobs)]
+    jobs: u64,
+    /// Cores in the machine that they ran on
+    #[arg(long, value_name = "N", default_value_t = Workload::default().cores)]
+    cores: u32,
+    /// The work submitted, as a share of what the machine can do; above 1 the queue keeps growing
+    #[arg(long, default_value_t = Workload::default().load, value_parser = units::parse_positive)]
+    load: f64,
+    /// The seed of the random numbers
+    #[arg(long, value_name = "N", default_value_t = Workload::default().seed)]
+    seed: u64,
+    /// When the first job is submitted
+    #[arg(long, value_name = "TIME", default_value = "2024-01-01", value_parser = |text: &str| parse_instant(text, &TimeZone::UTC))]
+    start: Micros,
+    /// sacct, hcs-csv, swf, csv, jsonl, parquet or store [default: by the file's name, else sacct]
+    #[arg(long, value_name = "FORMAT")]
+    to_format: Option<Target>,
+    /// The file or store; an ending of .gz, .zst, .xz or .bz2 compresses [default: standard output]
+    #[arg(short, long, value_name = "FILE", default_value = "-", hide_default_value = true)]
+    output: String,
+    /// Replace the file or store if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    File(ExportFormat),
+    Store,
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(name: &str) -> std::result::Result<Self, String> {
+        match name {
+            "store" => Ok(Self::Store),
+            _ => name.parse().map(Self::File).map_err(|error| format!("{error}, or store")),
+        }
+    }
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result {
+        let mut workload = Workload::default();
+        (workload.jobs, workload.cores, workload.load) = (self.jobs, self.cores, self.load);
+        (workload.seed, workload.start) = (self.seed, self.start);
+        let mut generator = workload.batches().map_err(Failure::usage)?;
+        let totals = match self.target() {
+            Target::Store => self.write_store(app, generator)?,
+            Target::File(format) => {
+                let mut out = Packer::new(&self.output, app.create(&self.output, self.force)?)?;
+                Export::new(format).workload(&app.context, &workload, &mut generator, &mut out)?;
+                out.finish()?.finish()?;
+                generator.totals()
+            }
+        };
+        if self.output == "-" {
+            return Ok(());
+        }
+        let row = Row::default()
+            .count("jobs", totals.jobs)
+            .real("run_s", Some(totals.run_s as f64))
+            .real("wait_s", Some(totals.wait_s as f64))
+            .real("core_s", Some(totals.core_s as f64));
+        app.printer(None).show(row.finish())
+    }
+
+    fn target(&self) -> Target {
+        let by_name = self.output.rsplit(['.', '/']).take(2).find_map(|ending| match ending {
+            "csv" => Some("hcs-csv"),
+            "swf" | "jsonl" | "parquet" => Some(ending),
+            _ => None,
+        });
+        self.to_format
+            .unwrap_or_else(|| by_name.unwrap_or("sacct").parse().expect("a format's name"))
+    }
+
+    fn write_store(&self, app: &App, mut generator: Generator) -> Result<Totals> {
+        if self.output == "-" {
+            return Err(Failure::usage("a store is a folder; name it with -o"));
+        }
+        let root = app.context.storage.locate(&self.output)?;
+        if !self.force && Store::open(&root)?.is_some() {
+            return Err(Failure::Work(
+                format!("{root} is a store already; add --force to replace it").into(),
+            ));
+        }
+        let totals = Arc::new(Mutex::new(Totals::default()));
+        let so_far = Arc::clone(&totals);
+        let batches = std::iter::from_fn(move || {
+            let batch = generator.next();
+            *so_far.lock().ok()? = generator.totals();
+            batch
+        });
+        let mut ingest = Ingest::default();
+        ingest.rebuild = true;
+        ingest.write_batches(
+            &app.context,
+            &root,
+            ("generated", Some(self.cores.into())),
+            batches,
+        )?;
+        Ok(*totals.lock().expect("the generator has ended"))
+    }
+}

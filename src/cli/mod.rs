@@ -1,0 +1,67 @@
+//! The command line: one file for each command, which turns flags into library calls.
+//!
+//! Results go to standard output, and everything else to standard error.
+
+mod account;
+mod app;
+mod error;
+mod export;
+mod generate;
+mod ingest;
+mod inputs;
+mod machine;
+mod output;
+mod progress;
+mod run;
+mod signals;
+mod simulate;
+mod units;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use app::{App, Settings};
+use error::{Failure, Result};
+
+const EXAMPLES: &str = "\
+Examples:
+  jobcast run sacct.txt -o out                 Waits, run times and utilisation, beside a replay
+  jobcast ingest s3://logs/raw/ -o store       Add what is new in an archive to a store
+  jobcast sql store -c 'select count(*) from jobs'
+  jobcast simulate store --cores 20000         What if the machine had 20,000 cores?
+
+Exit status: 0 on success, 1 if the work failed, 2 for a wrong command line.";
+
+/// Analyse and replay the job logs of Slurm, LSF, PBS and other batch schedulers
+#[derive(Parser)]
+#[command(name = "jobcast", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Ingest(ingest::Args),
+    Simulate(simulate::Args),
+    Export(export::Args),
+    Generate(generate::Args),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, settings } = Cli::parse();
+    let app = App::new(settings);
+    signals::watch(&app.context);
+    let outcome = match command {
+        Command::Run(args) => args.run(&app),
+        Command::Ingest(args) => args.run(&app),
+        Command::Simulate(args) => args.run(&app),
+        Command::Export(args) => args.run(&app),
+        Command::Generate(args) => args.run(&app),
+    };
+    app.finish(outcome)
+}

@@ -1,0 +1,157 @@
+//! Prints rows as a table, as CSV or as JSON, batch by batch.
+
+mod table;
+
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray, UInt64Array};
+use arrow::datatypes::{DataType, SchemaRef};
+use arrow::json::writer::JsonArray;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use jiff::tz::TimeZone;
+
+use super::Result;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// Aligned, for people
+    #[default]
+    Table,
+    /// With a header row
+    Csv,
+    /// One array of row objects
+    Json,
+}
+
+/// How a table shows numbers. CSV and JSON always have them in full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// As they are: for SQL that the user wrote.
+    Exact,
+    /// Rounded, in the unit that the column's name ends with. A few wide rows are turned on their side.
+    Readable,
+}
+
+pub struct Printer {
+    format: Format,
+    zone: Option<TimeZone>,
+}
+
+/// One row of results, built column by column.
+#[derive(Default)]
+pub struct Row(Vec<(&'static str, ArrayRef)>);
+
+impl Row {
+    pub fn count(self, name: &'static str, value: u64) -> Self {
+        self.with(name, Arc::new(UInt64Array::from(vec![value])))
+    }
+
+    pub fn real(self, name: &'static str, value: Option<f64>) -> Self {
+        self.with(name, Arc::new(Float64Array::from(vec![value])))
+    }
+
+    pub fn text(self, name: &'static str, value: &str) -> Self {
+        self.with(name, Arc::new(StringArray::from(vec![value])))
+    }
+
+    fn with(mut self, name: &'static str, column: ArrayRef) -> Self {
+        self.0.push((name, column));
+        self
+    }
+
+    pub fn finish(self) -> RecordBatch {
+        let columns = self.0.into_iter().map(|(name, column)| (name, column, true));
+        RecordBatch::try_from_iter_with_nullable(columns).expect("every column has one value")
+    }
+}
+
+impl Printer {
+    pub fn new(format: Format, zone: Option<TimeZone>) -> Self {
+        Self { format, zone }
+    }
+
+    /// Prints a few rows of our own to standard output.
+    pub fn show(&self, rows: RecordBatch) -> Result {
+        self.print(rows.schema(), [Ok(rows)], Style::Readable).map(drop)
+    }
+
+    /// Prints to standard output, and returns how many rows there were.
+    pub fn print(
+        &self,
+        schema: SchemaRef,
+        batches: impl IntoIterator<Item = Result<RecordBatch>>,
+        style: Style,
+    ) -> Result<u64> {
+        self.write(&mut io::stdout().lock(), schema, batches, style)
+    }
+
+    pub fn write(
+        &self,
+        out: &mut dyn Write,
+        schema: SchemaRef,
+        batches: impl IntoIterator<Item = Result<RecordBatch>>,
+        style: Style,
+    ) -> Result<u64> {
+        let (mut out, mut rows) = (BufWriter::new(out), 0);
+        let batches = batches.into_iter().inspect(|batch| {
+            rows += batch.as_ref().map_or(0, |batch| batch.num_rows() as u64);
+        });
+        match self.format {
+            Format::Table => table::write(&mut out, &schema, batches, style, self.zone.as_ref())?,
+            Format::Csv => write_csv(&mut out, &schema, batches)?,
+            Format::Json => write_json(&mut out, batches)?,
+        }
+        out.flush()?;
+        Ok(rows)
+    }
+}
+
+// Both writers fill a buffer and not `out` itself, because Arrow's errors hide a closed pipe.
+
+fn write_json(out: &mut impl Write, batches: impl Iterator<Item = Result<RecordBatch>>) -> Result {
+    let builder = arrow::json::WriterBuilder::new().with_explicit_nulls(true);
+    let mut writer = builder.build::<_, JsonArray>(Vec::new());
+    for batch in batches {
+        writer.write(&batch?)?;
+        out.write_all(&std::mem::take(writer.get_mut()))?;
+    }
+    writer.finish()?;
+    out.write_all(&writer.into_inner())?;
+    Ok(writeln!(out)?)
+}
+
+fn write_csv(
+    out: &mut impl Write,
+    schema: &SchemaRef,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result {
+    // An empty batch goes last, so that a result with no rows still gets its header.
+    let batches = batches.chain([Ok(RecordBatch::new_empty(Arc::clone(schema)))]);
+    for (index, batch) in batches.enumerate() {
+        let batch = batch?;
+        let columns = schema.fields().iter().zip(batch.columns());
+        let columns = columns.map(|(field, column)| Ok((field.name(), inert(column)?)));
+        let batch = RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>>>()?)?;
+        let mut writer = arrow::csv::WriterBuilder::new().with_header(index == 0).build(Vec::new());
+        writer.write(&batch)?;
+        out.write_all(&writer.into_inner())?;
+    }
+    Ok(())
+}
+
+/// A column that CSV can hold, and in which a spreadsheet will take no text for a formula.
+fn inert(column: &ArrayRef) -> Result<ArrayRef> {
+    let kind = column.data_type();
+    if kind.is_primitive() || *kind == DataType::Boolean {
+        return Ok(Arc::clone(column));
+    }
+    let formatter = ArrayFormatter::try_new(column, &FormatOptions::new())?;
+    let cell = |row| {
+        let text = formatter.value(row).to_string();
+        let formula =
+            text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+        Some(if formula { format!("'{text}") } else { text })
+    };
+    Ok(Arc::new((0..column.len()).map(cell).collect::<StringArray>()))
+}

@@ -1,0 +1,119 @@
+//! Aligned tables for the terminal.
+
+use std::io::Write;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{
+    DataType, Field, Float64Type, SchemaRef, TimeUnit, TimestampMicrosecondType,
+};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use comfy_table::{CellAlignment, Table, TableComponent, presets};
+use jiff::tz::TimeZone;
+
+use super::Style;
+use crate::cli::{Result, units};
+
+/// Rows that are aligned together. A longer result is printed as several tables, as it arrives.
+const PAGE_ROWS: usize = 1000;
+/// A readable result with no more rows than this, and more columns, has its rows side by side.
+const TURNED_ROWS: usize = 4;
+const TURNED_COLUMNS: usize = 6;
+
+pub(super) fn write(
+    out: &mut impl Write,
+    schema: &SchemaRef,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    style: Style,
+    zone: Option<&TimeZone>,
+) -> Result {
+    let names: Vec<String> =
+        schema.fields().iter().map(|field| units::printable(field.name())).collect();
+    let numeric: Vec<bool> =
+        schema.fields().iter().map(|field| field.data_type().is_numeric()).collect();
+    let (mut page, mut first): (Vec<Vec<String>>, _) = (Vec::new(), true);
+    for batch in batches {
+        let batch = batch?;
+        let columns = schema.fields().iter().zip(batch.columns());
+        let columns = columns.map(|(field, column)| cells(field, column, style, zone));
+        let mut columns = columns.collect::<Result<Vec<_>>>()?;
+        for row in 0..batch.num_rows() {
+            if page.len() == PAGE_ROWS {
+                writeln!(out, "{}\n", render(Some(&names), std::mem::take(&mut page), &numeric))?;
+                first = false;
+            }
+            page.push(columns.iter_mut().map(|cells| std::mem::take(&mut cells[row])).collect());
+        }
+    }
+    let few = first && (1..=TURNED_ROWS).contains(&page.len()) && names.len() > TURNED_COLUMNS;
+    let text = if style == Style::Readable && few {
+        let line = |column: usize| {
+            std::iter::once(&names[column])
+                .chain(page.iter().map(|row| &row[column]))
+                .cloned()
+                .collect()
+        };
+        let mut lines: Vec<Vec<String>> = (0..names.len()).map(line).collect();
+        let header = (page.len() > 1 && !numeric[0]).then(|| lines.remove(0));
+        let right: Vec<bool> = (0..=page.len()).map(|column| column > 0).collect();
+        render(header.as_deref(), lines, &right)
+    } else {
+        render(Some(&names), page, &numeric)
+    };
+    Ok(writeln!(out, "{text}")?)
+}
+
+fn render(header: Option<&[String]>, rows: Vec<Vec<String>>, right: &[bool]) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_style(TableComponent::HeaderLines, '─');
+    table.set_style(TableComponent::MiddleHeaderIntersections, '─');
+    if let Some(header) = header {
+        table.set_header(header);
+    }
+    table.add_rows(rows);
+    for (column, _) in table.column_iter_mut().zip(right).filter(|(_, right)| **right) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table.trim_fmt()
+}
+
+fn cells(
+    field: &Field,
+    column: &ArrayRef,
+    style: Style,
+    zone: Option<&TimeZone>,
+) -> Result<Vec<String>> {
+    let null = if style == Style::Readable { "-" } else { "NULL" };
+    let or_null = |cell: Option<String>| cell.unwrap_or_else(|| null.to_owned());
+    let name = field.name();
+    Ok(match column.data_type() {
+        DataType::Timestamp(_, Some(own)) if style == Style::Readable || zone.is_some() => {
+            let times =
+                cast(column, &DataType::Timestamp(TimeUnit::Microsecond, Some(own.clone())))?;
+            let times = times.as_primitive::<TimestampMicrosecondType>().iter();
+            times.map(|time| or_null(time.map(|time| units::instant(time, zone)))).collect()
+        }
+        kind if kind.is_numeric() && style == Style::Readable => {
+            let numbers = cast(column, &DataType::Float64)?;
+            let numbers = numbers.as_primitive::<Float64Type>().iter();
+            numbers.map(|number| or_null(number.map(|number| quantity(name, number)))).collect()
+        }
+        _ => {
+            let formatter = ArrayFormatter::try_new(column, &FormatOptions::new().with_null(null))?;
+            (0..column.len())
+                .map(|row| units::printable(&formatter.value(row).to_string()))
+                .collect()
+        }
+    })
+}
+
+fn quantity(column: &str, value: f64) -> String {
+    match column.rsplit_once('_') {
+        Some((amount, "s")) if !amount.ends_with("core") && !amount.ends_with("gpu") => {
+            units::duration(value)
+        }
+        Some((_, "pct")) => format!("{value:.1} %"),
+        Some((_, "mib")) => units::size(value),
+        _ => units::number(value),
+    }
+}

@@ -1,0 +1,62 @@
+//! `jobcast run`.
+
+use jobcast::study::{Run, StudyError};
+
+use super::inputs::{self, Inputs};
+use super::machine::{self, Machine};
+use super::{App, Result, account};
+
+const EXAMPLES: &str = "\
+It writes the stores DIR/observed and DIR/simulated, and DIR/metrics/QUERY.parquet. Run again into
+the same folder, it reads only the logs that are new or have changed.
+
+Examples:
+  jobcast run sacct.txt -o out
+  jobcast run s3://logs/slurm/ -o s3://reports/nightly --cores 24576 --timezone Europe/Oslo";
+
+/// Read logs, measure waits, run times and utilisation, and set a replay beside them
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[arg(value_name = "INPUT", required = true, help = inputs::HELP)]
+    names: Vec<String>,
+    /// The folder or s3:// prefix for the results
+    #[arg(short, long, value_name = "DIR")]
+    output: String,
+    /// The named queries to write beside summary; `jobcast analyze --list` has them all
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', default_value = "utilization")]
+    metrics: Vec<String>,
+    /// Start the observed store afresh, with only these inputs
+    #[arg(long)]
+    rebuild: bool,
+    #[command(flatten)]
+    machine: Machine,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Args {
+    pub fn run(self, app: &App) -> Result {
+        let mut run = Run::new(self.inputs.ingest(app, &self.names)?);
+        (run.ingest.rebuild, run.metrics) = (self.rebuild, self.metrics);
+        run.replay = self.machine.replay(self.inputs.selection()?);
+        run.timezone = self.inputs.timezone;
+        let folder = app.context.storage.locate(&self.output)?;
+        let report = run.write(&app.context, &folder)?;
+
+        match &report.replay {
+            Some(replay) => machine::tell_trust(app, replay),
+            None => app.warn(format!("there is no replay: {}", StudyError::NoSize)),
+        }
+        account::tell(app, &report.ingest, &report.observed, run.timezone.as_ref());
+        account::selection(app, &report.observed, &run.replay.selection)?;
+        report.replay.inspect(|replay| machine::tell_assumptions(app, replay));
+        report.notes.iter().for_each(|note| app.note(note));
+        app.printer(run.timezone.as_ref()).show(report.summary)?;
+        app.note(format!(
+            "the jobs and metrics are in {folder} as Parquet; try `jobcast sql {}`",
+            report.observed.location()
+        ));
+        Ok(())
+    }
+}
