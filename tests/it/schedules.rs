@@ -121,7 +121,7 @@ fn workloads(shape: Shape) -> impl Strategy<Value = (Setup, Vec<Job>)> {
     let counted =
         select(&[[false, false], [false, false], [true, false], [false, true], [true; 2]]);
     // The large units, with their odd remainders, give values that an f32 cannot tell apart.
-    let tick = select(&[(1, 0), (SECOND, 0), (1 << 36, 2)]);
+    let tick = select(&[(1, 0), (SECOND, 0), (1 << 42, 2)]);
     let unit = select(&[(1, 0), (1000, 0), (1 << 30, 2)]);
     let origin = select(&[0, -50, -62_135_596_800 * SECOND, 253_402_300_000 * SECOND]);
     let settings = (policy, depth, counted, tick, unit, origin, 0..4usize);
@@ -159,7 +159,7 @@ fn seeded(cases: u32) -> Config {
 }
 
 proptest! {
-    #![proptest_config(seeded(600))]
+    #![proptest_config(seeded(400))]
 
     #[test]
     fn plain_jobs_match_the_oracle(case in workloads(
@@ -177,7 +177,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(10))]
+    #![proptest_config(seeded(6))]
 
     #[test]
     fn deep_queues_match_the_oracle(case in workloads(

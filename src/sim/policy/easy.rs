@@ -27,7 +27,7 @@ impl<const D: usize> Easy<D> {
             stale => {
                 *stale = None;
                 // Mostly nothing fits at all, and that is cheaper to learn than the shadow time.
-                if queue.find(&Gap::endless(pass.machine().free())).is_none() {
+                if !queue.may_fit(pass.machine().free()) {
                     return;
                 }
                 &mut stale.insert((head.position, pass.machine().reserve(head.demand, now))).1

@@ -17,7 +17,7 @@ pub(in crate::sim) struct Fcfs<const D: usize> {
 
 impl<const D: usize> Fcfs<D> {
     /// Starts jobs from the front for as long as they fit, and returns the first that does not.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_in_order(&mut self, pass: &mut impl Pass<D>) -> Option<Job<D>> {
         loop {
             let head = self.interrupted.front().copied().or_else(|| self.queue.front())?;

@@ -102,7 +102,7 @@ impl<const D: usize> Index<D> {
                 return None;
             } else {
                 if hits == 0 && std::mem::take(&mut node.stale) {
-                    let outline = node.children.outline();
+                    let outline = node.children.outline(simd, probe);
                     self.levels[level + 1][at / FANOUT].set(at % FANOUT, &outline);
                 }
                 (level, at, skip) = (level + 1, at / FANOUT, at % FANOUT + 1);

@@ -7,11 +7,11 @@
 //! The kernels are `inline(always)` because only code inlined into `dispatch!` is compiled for the
 //! instruction set that it picks.
 
-use std::array;
-
 use fearless_simd::prelude::*;
+use foldhash::HashMap;
 
 use super::Gap;
+use crate::job::Micros;
 
 /// The jobs in a block.
 pub(super) const LANES: usize = 64;
@@ -49,6 +49,38 @@ impl<const D: usize, const N: usize> Keys<D, N> {
     pub const ANYTHING: Self = Self { limit: [i32::MIN; N], demand: [[i32::MIN; N]; D] };
 }
 
+/// The shortest limit queued under each key that spans a second or more.
+///
+/// Where every job asks for the same "unlimited" year, the window is that year less a few seconds.
+/// Keys cannot tell the two apart, and without this each such search would confirm the whole queue.
+#[derive(Default)]
+pub(super) struct LongLimits(HashMap<i32, Micros>);
+
+impl LongLimits {
+    /// About 100 days.
+    const FROM: Micros = 1 << 43;
+
+    #[inline]
+    pub fn note(&mut self, limit: Micros) {
+        if key(limit) >= key(Self::FROM) {
+            self.note_long(limit);
+        }
+    }
+
+    #[cold]
+    fn note_long(&mut self, limit: Micros) {
+        let shortest = self.0.entry(key(limit)).or_insert(limit);
+        *shortest = limit.min(*shortest);
+    }
+
+    /// The key of a window, or the one below if every limit with that key is too long for it.
+    #[inline(always)]
+    fn window_key(&self, window: Micros) -> i32 {
+        let too_long = || self.0.get(&key(window)).is_some_and(|&shortest| shortest > window);
+        key(window) - i32::from(!self.0.is_empty() && window >= Self::FROM && too_long())
+    }
+}
+
 /// A [`Gap`] in keys.
 pub(super) struct Probe<const D: usize> {
     free: [i32; D],
@@ -58,8 +90,9 @@ pub(super) struct Probe<const D: usize> {
 
 impl<const D: usize> Probe<D> {
     #[inline(always)]
-    pub fn new(gap: &Gap<D>) -> Self {
-        Self { free: gap.free.0.map(key), window: key(gap.window), extra: gap.extra.0.map(key) }
+    pub fn new(gap: &Gap<D>, long_limits: &LongLimits) -> Self {
+        let window = long_limits.window_key(gap.window);
+        Self { free: gap.free.0.map(key), window, extra: gap.extra.0.map(key) }
     }
 }
 
@@ -85,46 +118,71 @@ impl<const D: usize> Keys<D> {
         !misses
     }
 
-    /// The block's Pareto front, narrowest first. If that is too long, the last corner is the
-    /// minimum of all the rest.
+    /// The block's Pareto front, in rising order of the resource that stopped most jobs from
+    /// fitting `probe`. If the front is too long, the last corner is the minimum of all the rest.
     ///
     /// Plain minima would not do: a deep queue is what backfilling left behind, narrow long jobs
     /// among wide short ones, and their minima describe a narrow short job that fits everywhere.
+    #[inline(never)]
+    pub fn outline<S: Simd>(&self, simd: S, probe: &Probe<D>) -> Outline<D> {
+        simd.vectorize(
+            #[inline(always)]
+            || self.front(if D == 1 { 0 } else { self.scarcest(probe) }),
+        )
+    }
+
     #[inline(always)]
-    pub fn outline(&self) -> Outline<D> {
+    fn scarcest(&self, probe: &Probe<D>) -> usize {
+        let mut most = (0, 0);
+        for resource in 0..D {
+            let mut stopped = 0;
+            for (&cores, &demand) in self.demand[0].iter().zip(&self.demand[resource]) {
+                stopped += u32::from((cores != VACANT) & (demand > probe.free[resource]));
+            }
+            most = if stopped > most.0 { (stopped, resource) } else { most };
+        }
+        most.1
+    }
+
+    #[inline(always)]
+    fn front(&self, lead: usize) -> Outline<D> {
         let mut outline = Outline::EMPTY;
-        // The cores of the jobs that no corner covers yet.
-        let mut open = self.demand[0];
+        // The leading resource of the jobs that no corner covers yet.
+        let mut open = self.demand[lead];
+        for (open, &cores) in open.iter_mut().zip(&self.demand[0]) {
+            *open = if cores == VACANT { VACANT } else { *open };
+        }
         for corner in 0..CORNERS {
-            let cores = least(&open, &open, VACANT);
-            if cores == VACANT {
+            let mut demand = [least(&open, &open, VACANT); D];
+            if demand[lead] == VACANT {
                 break;
             }
             let is_last = corner == CORNERS - 1;
-            let mut rank = if is_last { VACANT - 1 } else { cores };
+            let mut rank = if is_last { VACANT - 1 } else { demand[lead] };
             let limit = least(&self.limit, &open, rank);
-            outline.demand[0][corner] = cores;
-            outline.limit[corner] = limit;
 
             // Each further column only breaks the ties of those before it.
-            let (mut tied, mut column) = (open, &self.limit);
-            for resource in 1..D {
+            let (mut tied, mut column, mut best) = (open, &self.limit, limit);
+            for step in 1..D {
                 if !is_last {
-                    let best = least(column, &tied, rank);
                     for lane in 0..LANES {
                         tied[lane] = i32::from((tied[lane] > rank) | (column[lane] > best));
                     }
                     rank = 0;
                 }
-                column = &self.demand[resource];
-                outline.demand[resource][corner] = least(column, &tied, rank);
+                column = &self.demand[(lead + step) % D];
+                best = least(column, &tied, rank);
+                demand[(lead + step) % D] = best;
+            }
+            outline.limit[corner] = limit;
+            for (corners, amount) in outline.demand.iter_mut().zip(demand) {
+                corners[corner] = amount;
             }
 
-            let demand: [i32; D] = array::from_fn(|resource| outline.demand[resource][corner]);
             for (lane, open) in open.iter_mut().enumerate() {
                 let mut covered = self.limit[lane] >= limit;
-                for (column, &least) in self.demand.iter().zip(&demand).skip(1) {
-                    covered &= column[lane] >= least;
+                for (column, amount) in self.demand.iter().zip(demand) {
+                    covered &= column[lane] >= amount;
                 }
                 *open = if covered { VACANT } else { *open };
             }

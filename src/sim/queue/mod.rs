@@ -15,7 +15,7 @@ use super::units::{Amounts, Job, NEVER};
 use crate::job::Micros;
 use block::Block;
 use index::Index;
-use keys::{LANES, Probe};
+use keys::{LANES, LongLimits, Probe};
 
 /// Up to this many blocks are quicker to test one by one than through the index.
 const SHALLOW: usize = 4;
@@ -39,7 +39,7 @@ impl<const D: usize> Gap<D> {
 
     /// Room for a job of any length.
     #[inline]
-    pub fn endless(free: Amounts<D>) -> Self {
+    fn endless(free: Amounts<D>) -> Self {
         Self::new(free, NEVER, free)
     }
 
@@ -80,6 +80,7 @@ pub(super) struct Queue<const D: usize> {
     searched: (Gap<D>, usize),
     /// The least demand for each resource since the holes were last closed.
     smallest: Amounts<D>,
+    long_limits: LongLimits,
     level: Level,
 }
 
@@ -93,6 +94,7 @@ impl<const D: usize> Default for Queue<D> {
             len: 0,
             searched: (Gap::endless(Amounts::ZERO), 0),
             smallest: Amounts([i64::MAX; D]),
+            long_limits: LongLimits::default(),
             level: Level::new(),
         }
     }
@@ -118,6 +120,7 @@ impl<const D: usize> Queue<D> {
         page.block.set(self.tail % LANES, job);
         page.live |= 1 << (self.tail % LANES);
         self.smallest = self.smallest.min(job.demand);
+        self.long_limits.note(job.limit);
         self.tail += 1;
         self.len += 1;
     }
@@ -133,6 +136,15 @@ impl<const D: usize> Queue<D> {
         let job = self.get(slot);
         self.vacate(slot);
         job
+    }
+
+    /// Whether any job might fit in `free`. A deep queue nearly always has one, and is not searched.
+    #[inline]
+    pub fn may_fit(&mut self, free: Amounts<D>) -> bool {
+        if self.len > SHALLOW * LANES {
+            return self.smallest.within(free);
+        }
+        self.find(&Gap::endless(free)).is_some()
     }
 
     /// The first job that fits the gap.
@@ -154,7 +166,7 @@ impl<const D: usize> Queue<D> {
     /// The first job that fits the gap, given that none before `from` does.
     #[inline(always)]
     fn search<S: Simd>(&mut self, simd: S, from: usize, gap: &Gap<D>) -> Option<usize> {
-        let probe = Probe::new(gap);
+        let probe = Probe::new(gap, &self.long_limits);
         // The last block may still grow, so it stays out of the index.
         let (mut at, last) = (from / LANES, self.pages.len() - 1);
         let indexed = last - at >= SHALLOW;
@@ -183,7 +195,7 @@ impl<const D: usize> Queue<D> {
                 continue;
             }
             if std::mem::take(&mut page.stale) {
-                self.index.redraw(at, &page.block.keys.outline());
+                self.index.redraw(at, &page.block.keys.outline(simd, &probe));
             }
             at = self.index.next(simd, at + 1, &probe).unwrap_or(last);
         }
@@ -235,6 +247,7 @@ impl<const D: usize> Queue<D> {
 
     fn close_holes(&mut self) {
         (self.head, self.tail, self.smallest) = (0, 0, Amounts([i64::MAX; D]));
+        self.long_limits = LongLimits::default();
         for at in 0..self.pages.len() {
             let mut live = std::mem::take(&mut self.pages[at].live);
             while live != 0 {
