@@ -50,7 +50,7 @@ struct Site<const D: usize, M: Machine<D>> {
 }
 
 impl<const D: usize, M: Machine<D>> Site<D, M> {
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, job: &Job<D>, decisions: &mut Decisions) {
         let allocation = self.machine.allocate(job.hold(self.now));
         self.running.push(self.ties.start(job, self.now), allocation);

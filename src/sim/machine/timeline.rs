@@ -34,10 +34,12 @@ impl<const D: usize> Timeline<D> {
         if change == Amounts::ZERO {
             return;
         }
-        let index = self.bounds.partition_point(|&bound| bound < time);
+        // A job that ends when expected is at the very front, and needs no search.
+        let is_first = self.chunks[0].entries.first().is_some_and(|entry| entry.0 == time);
+        let index = if is_first { 0 } else { self.bounds.partition_point(|&bound| bound < time) };
         let Chunk { entries, sum } = &mut self.chunks[index];
         *sum += change;
-        let at = entries.partition_point(|entry| entry.0 < time);
+        let at = if is_first { 0 } else { entries.partition_point(|entry| entry.0 < time) };
         match entries.get_mut(at).filter(|entry| entry.0 == time) {
             Some((_, amounts)) if *amounts != -change => *amounts += change,
             Some(_) => {
