@@ -80,8 +80,12 @@ impl StoreError {
             return Ok(());
         };
         let unnamed = "one with no name, which --cluster-name can label";
-        let names: Vec<&str> = clusters.iter().rev().take(8).map(|name| name.unwrap_or(unnamed)).collect();
-        Err(Self::SeveralClusters { clusters: names.join("; "), example: example.replace('\'', "''") })
+        let names: Vec<&str> =
+            clusters.iter().rev().take(8).map(|name| name.unwrap_or(unnamed)).collect();
+        Err(Self::SeveralClusters {
+            clusters: names.join("; "),
+            example: example.replace('\'', "''"),
+        })
     }
 }
 

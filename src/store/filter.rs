@@ -104,10 +104,13 @@ impl Store {
             } else if inside && selection.filter.is_none() {
                 return Ok((0, 0));
             }
-            self.read(part, &selection.with_own(&[])).try_fold((0, 0), |(outside, filtered), batch| {
-                let selected = selection.apply(batch?)?;
-                Result::Ok((outside + selected.outside, filtered + selected.filtered))
-            })
+            self.read(part, &selection.with_own(&[])).try_fold(
+                (0, 0),
+                |(outside, filtered), batch| {
+                    let selected = selection.apply(batch?)?;
+                    Result::Ok((outside + selected.outside, filtered + selected.filtered))
+                },
+            )
         })?;
         Ok(counts.into_iter().fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1)))
     }

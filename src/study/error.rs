@@ -23,7 +23,9 @@ pub enum StudyError {
          cores; give it with --cores"
     )]
     NoSize,
-    #[error("{file} was not written by jobcast, and is left as it is; move it or choose another folder")]
+    #[error(
+        "{file} was not written by jobcast, and is left as it is; move it or choose another folder"
+    )]
     ForeignFile { file: String },
 }
 

@@ -88,8 +88,11 @@ impl Export {
         std::thread::scope(|scope| match self.format {
             ExportFormat::Parquet => {
                 let properties = writer_properties().set_max_row_group_row_count(Some(1 << 18));
-                let mut writer = ArrowWriter::try_new(out, job::schema(), Some(properties.build()))?;
-                for batch in ahead(context, scope, 4, batches.map(|batch| self.prepare(context, batch?))) {
+                let mut writer =
+                    ArrowWriter::try_new(out, job::schema(), Some(properties.build()))?;
+                for batch in
+                    ahead(context, scope, 4, batches.map(|batch| self.prepare(context, batch?)))
+                {
                     let batch = batch?;
                     report.rows += batch.num_rows() as u64;
                     writer.write(&batch)?;
@@ -98,16 +101,18 @@ impl Export {
                 Ok(())
             }
             ExportFormat::Text(format) => {
-                let encoder = Encoder::new(format, origin, &Machine { cores, ..Machine::default() });
+                let encoder =
+                    Encoder::new(format, origin, &Machine { cores, ..Machine::default() });
                 out.write_all(&encoder.header())?;
                 let workers = context.workers(32 << 20);
                 let mut batches = ahead(context, scope, workers, batches).peekable();
                 while batches.peek().is_some() {
-                    let texts = context.map(workers, batches.by_ref().take(2 * workers), |batch| {
-                        let (batch, mut text) = (self.prepare(context, batch?)?, Vec::new());
-                        let omitted = encoder.encode(&batch, &mut text);
-                        Result::Ok((batch.num_rows() as u64, omitted, text))
-                    })?;
+                    let texts =
+                        context.map(workers, batches.by_ref().take(2 * workers), |batch| {
+                            let (batch, mut text) = (self.prepare(context, batch?)?, Vec::new());
+                            let omitted = encoder.encode(&batch, &mut text);
+                            Result::Ok((batch.num_rows() as u64, omitted, text))
+                        })?;
                     for (rows, omitted, text) in texts {
                         report.rows += rows;
                         report.omitted.merge(&omitted);

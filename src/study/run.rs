@@ -61,7 +61,10 @@ impl Run {
         let others = self.metrics.iter().map(String::as_str).filter(|&name| name != SUMMARY);
         let mut metrics = Vec::new();
         for name in std::iter::once(SUMMARY).chain(others) {
-            metrics.push((library.get(name)?, replaceable(folder.join(&format!("metrics/{name}.parquet")))?));
+            metrics.push((
+                library.get(name)?,
+                replaceable(folder.join(&format!("metrics/{name}.parquet")))?,
+            ));
         }
         let result = folder.join("simulated");
         self.replay.validate(Some(&result))?;
@@ -81,7 +84,9 @@ impl Run {
             merge_clusters: self.replay.merge_clusters,
             ..Scope::default()
         };
-        let size = |replay: &ReplayReport| Capacity::new(replay.scenario.cores, replay.sizing == Sizing::Peak);
+        let size = |replay: &ReplayReport| {
+            Capacity::new(replay.scenario.cores, replay.sizing == Sizing::Peak)
+        };
         // A size that was given may be a what-if, so the log's own word on its machine comes first.
         scope.capacity = replay.as_ref().filter(|_| observed.stated_cores().is_none()).map(size);
         let mut sessions = vec![("observed", Session::new(context, &observed, &scope)?)];
@@ -97,7 +102,13 @@ impl Run {
             let rows = measure(query, &sessions, &file, summary.is_none(), &mut notes)?;
             summary = summary.or(Some(rows));
         }
-        Ok(RunReport { observed, ingest, replay, summary: summary.expect("it is the first metric"), notes })
+        Ok(RunReport {
+            observed,
+            ingest,
+            replay,
+            summary: summary.expect("it is the first metric"),
+            notes,
+        })
     }
 }
 
@@ -118,16 +129,28 @@ fn measure(
     keep: bool,
     notes: &mut Vec<String>,
 ) -> Result<RecordBatch> {
-    let results = sessions.iter().map(|(name, session)| Ok((*name, session.run(query, &Parameters::default())?)));
+    let results = sessions
+        .iter()
+        .map(|(name, session)| Ok((*name, session.run(query, &Parameters::default())?)));
     let results = results.collect::<Result<Vec<_>>>()?;
     let scenario = Field::new("scenario", DataType::Utf8, false);
     let columns = results[0].1.schema();
     let columns = columns.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
-    let schema = Arc::new(Schema::new(std::iter::once(scenario).chain(columns).collect::<Vec<_>>()));
-    notes.extend(results[0].1.notes().iter().filter(|note| !notes.contains(note)).cloned().collect::<Vec<_>>());
+    let schema =
+        Arc::new(Schema::new(std::iter::once(scenario).chain(columns).collect::<Vec<_>>()));
+    notes.extend(
+        results[0]
+            .1
+            .notes()
+            .iter()
+            .filter(|note| !notes.contains(note))
+            .cloned()
+            .collect::<Vec<_>>(),
+    );
 
     let (mut upload, mut kept) = (file.upload(Existing::Replace)?, Vec::new());
-    let mut writer = ArrowWriter::try_new(&mut upload, Arc::clone(&schema), Some(writer_properties().build()))?;
+    let mut writer =
+        ArrowWriter::try_new(&mut upload, Arc::clone(&schema), Some(writer_properties().build()))?;
     for (name, rows) in results {
         for batch in rows {
             let batch = batch?;
@@ -138,7 +161,10 @@ fn measure(
                 None => Ok(arrow::array::new_null_array(field.data_type(), batch.num_rows())),
             };
             let columns = std::iter::once(Ok(label)).chain(schema.fields()[1..].iter().map(column));
-            let batch = RecordBatch::try_new(Arc::clone(&schema), columns.collect::<std::result::Result<_, _>>()?)?;
+            let batch = RecordBatch::try_new(
+                Arc::clone(&schema),
+                columns.collect::<std::result::Result<_, _>>()?,
+            )?;
             writer.write(&batch)?;
             kept.extend(keep.then_some(batch));
         }

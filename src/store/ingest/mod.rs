@@ -74,10 +74,18 @@ impl Ingest {
         self.write_found(context, sources::Found::batches(name, cores, Box::new(batches)), root)
     }
 
-    fn write_found(&self, context: &Context, found: sources::Found, root: &Location) -> Result<(Store, IngestReport)> {
+    fn write_found(
+        &self,
+        context: &Context,
+        found: sources::Found,
+        root: &Location,
+    ) -> Result<(Store, IngestReport)> {
         let base = Store::open(root)?;
         if base.as_ref().is_some_and(Store::is_simulated) {
-            return Err(StoreError::WrongKind { store: root.to_string(), holds: "a simulated result" });
+            return Err(StoreError::WrongKind {
+                store: root.to_string(),
+                holds: "a simulated result",
+            });
         }
         self.run(context, found, Transaction::begin(root, base.as_ref())?, base)
     }

@@ -24,7 +24,11 @@ pub(super) enum Content {
     Log(Source),
     Store(Store),
     /// Batches that the caller makes, to be taken once.
-    Batches { name: String, cores: Option<f64>, batches: Mutex<Option<Batches>> },
+    Batches {
+        name: String,
+        cores: Option<f64>,
+        batches: Mutex<Option<Batches>>,
+    },
 }
 
 type Batches = Box<dyn Iterator<Item = RecordBatch> + Send>;
@@ -116,7 +120,8 @@ pub(super) fn find(
 
 impl Found {
     pub(super) fn batches(name: &str, cores: Option<f64>, batches: Batches) -> Self {
-        let content = Content::Batches { name: name.to_owned(), cores, batches: Some(batches).into() };
+        let content =
+            Content::Batches { name: name.to_owned(), cores, batches: Some(batches).into() };
         let files = vec![File { content, named: true, input: 0 }];
         Self { inputs: vec![name.to_owned()], files, nested: Vec::new() }
     }

@@ -11,7 +11,8 @@ use crate::store::{Part, Selection, Store};
 use crate::study::Result;
 
 /// The columns that tie one attempt of a job to the next.
-const LINK_COLUMNS: [Column; 4] = [Column::Cluster, Column::JobId, Column::ArrayIndex, Column::State];
+const LINK_COLUMNS: [Column; 4] =
+    [Column::Cluster, Column::JobId, Column::ArrayIndex, Column::State];
 
 /// The jobs of one part that go through the queue.
 pub(super) struct Page {
@@ -60,7 +61,12 @@ impl<'a> Feed<'a> {
     }
 
     /// Adds the jobs of `part` that have the `wanted` role, and returns what was read.
-    fn read(&mut self, part: &Part, wanted: Role, arrivals: &mut Arrivals) -> Result<Vec<RecordBatch>> {
+    fn read(
+        &mut self,
+        part: &Part,
+        wanted: Role,
+        arrivals: &mut Arrivals,
+    ) -> Result<Vec<RecordBatch>> {
         let linked = part.continued > 0 || !self.open.is_empty();
         let mut columns = [&role::COLUMNS[..], &self.amounts].concat();
         columns.extend(LINK_COLUMNS.iter().filter(|_| linked));
@@ -68,7 +74,8 @@ impl<'a> Feed<'a> {
         let batches = batches.collect::<std::result::Result<Vec<_>, _>>()?;
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
         if wanted == Role::Queued {
-            [&mut arrivals.arrival, &mut arrivals.run, &mut arrivals.limit].map(|c| c.reserve(rows));
+            [&mut arrivals.arrival, &mut arrivals.run, &mut arrivals.limit]
+                .map(|c| c.reserve(rows));
             arrivals.cores.reserve(rows);
         }
         for batch in &batches {
@@ -116,7 +123,8 @@ impl<'a> Feed<'a> {
 
         // A row that really started before the other ended is another job with the same id.
         let precedes = |attempt: &Attempt| {
-            (attempt.cluster.as_deref(), attempt.array_index) == (cluster, array_index) && attempt.end <= start
+            (attempt.cluster.as_deref(), attempt.array_index) == (cluster, array_index)
+                && attempt.end <= start
         };
         let mut earlier = None;
         if let Some(attempts) = self.open.get_mut(id) {

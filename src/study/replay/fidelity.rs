@@ -40,16 +40,24 @@ pub enum Fidelity {
 }
 
 impl Fidelity {
-    pub(super) fn judge(replay: &Replay, store: &Store, scenario: &Scenario, sizing: Sizing, figures: &Figures) -> Self {
+    pub(super) fn judge(
+        replay: &Replay,
+        store: &Store,
+        scenario: &Scenario,
+        sizing: Sizing,
+        figures: &Figures,
+    ) -> Self {
         let stated = store.stated_cores();
         if let Some(stated_cores) = stated.filter(|&cores| cores != scenario.cores) {
             return Self::OtherMachine { stated_cores };
         }
         let (simulated, observed) = (figures.simulated, figures.observed);
-        let Some(from_submit) = simulated.mean_s.zip(observed.mean_s.filter(|&mean| mean > 0.0)) else {
+        let Some(from_submit) = simulated.mean_s.zip(observed.mean_s.filter(|&mean| mean > 0.0))
+        else {
             return Self::Unchecked;
         };
-        let close = |(a, b): (f64, f64)| a.max(b) <= TOLERANCE * a.min(b) || a.max(b) < RESOLUTION_S;
+        let close =
+            |(a, b): (f64, f64)| a.max(b) <= TOLERANCE * a.min(b) || a.max(b) < RESOLUTION_S;
         let hidden = simulated.mean_queue_s.zip(observed.mean_queue_s);
         let hidden = hidden.filter(|&from_arrival| close(from_submit) && !close(from_arrival));
         let (simulated_s, observed_s) = hidden.unwrap_or(from_submit);
@@ -57,15 +65,30 @@ impl Fidelity {
         let (low, filtered) = (simulated_s < observed_s, replay.selection.filter.is_some());
         let ignores = |total: Option<f64>, column| low && total.is_none() && store.has(column);
         let causes = [
-            (sizing == Sizing::Peak, "the machine's size was inferred from peak use (--cores gives the real one)"),
+            (
+                sizing == Sizing::Peak,
+                "the machine's size was inferred from peak use (--cores gives the real one)",
+            ),
             (low && filtered, "--where left out jobs that these competed with"),
-            (figures.without_limit * 2 > figures.jobs, "the log lacks time limits, so plans used true run times"),
-            (ignores(replay.gpus, Column::Gpus), "GPUs were not counted (--gpus gives their total)"),
-            (ignores(replay.mem_mib, Column::Mem), "memory was not counted (--memory gives its total)"),
+            (
+                figures.without_limit * 2 > figures.jobs,
+                "the log lacks time limits, so plans used true run times",
+            ),
+            (
+                ignores(replay.gpus, Column::Gpus),
+                "GPUs were not counted (--gpus gives their total)",
+            ),
+            (
+                ignores(replay.mem_mib, Column::Mem),
+                "memory was not counted (--memory gives its total)",
+            ),
             (low, "partitions, node boundaries and per-user limits are not modelled"),
             (low, "outages and reservations are not in a job log"),
             (!low, "the real scheduler may backfill more, order jobs by priority, or share cores"),
-            (!low && sizing != Sizing::Peak, "the machine may have been larger for part of the time"),
+            (
+                !low && sizing != Sizing::Peak,
+                "the machine may have been larger for part of the time",
+            ),
         ];
         Self::Compared {
             simulated_s,
@@ -73,7 +96,10 @@ impl Fidelity {
             from_arrival: hidden.is_some(),
             close: close((simulated_s, observed_s)),
             own_machine: sizing != Sizing::Given || stated.is_some(),
-            causes: causes.into_iter().filter_map(|(applies, cause)| applies.then_some(cause)).collect(),
+            causes: causes
+                .into_iter()
+                .filter_map(|(applies, cause)| applies.then_some(cause))
+                .collect(),
         }
     }
 }

@@ -99,7 +99,12 @@ impl<'a> Tally<'a> {
         Self { context, window, sums: Mutex::new(sums) }
     }
 
-    pub(super) fn add(&self, part: usize, batches: &[RecordBatch], fates: &[Vec<Fate>]) -> Result<()> {
+    pub(super) fn add(
+        &self,
+        part: usize,
+        batches: &[RecordBatch],
+        fates: &[Vec<Fate>],
+    ) -> Result<()> {
         let sums = &mut *self.sums.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut slowdowns, mut core_time) = (0.0, 0.0);
         for (jobs, fates) in batches.iter().map(Jobs::of).zip(fates) {
@@ -119,7 +124,11 @@ impl<'a> Tally<'a> {
                 core_time += jobs.size(row) * (held.end - held.start) as f64;
                 (sums.first, sums.last) = (sums.first.min(arrival), sums.last.max(end));
                 if !counted {
-                    *if self.window.contains(arrival) { &mut figures.live } else { &mut figures.warm } += 1;
+                    *if self.window.contains(arrival) {
+                        &mut figures.live
+                    } else {
+                        &mut figures.warm
+                    } += 1;
                     continue;
                 }
                 figures.jobs += 1;
@@ -129,7 +138,8 @@ impl<'a> Tally<'a> {
                 sums.simulated.add(start, submit, arrival);
                 sums.observed.add(jobs.starts.value(row), submit, arrival);
                 let turnaround = end - submit.unwrap_or(arrival);
-                slowdowns += (turnaround as f64 / (end - start).max(SLOWDOWN_THRESHOLD) as f64).max(1.0);
+                slowdowns +=
+                    (turnaround as f64 / (end - start).max(SLOWDOWN_THRESHOLD) as f64).max(1.0);
             }
         }
         sums.by_part.insert(part, (slowdowns, core_time));
@@ -140,16 +150,21 @@ impl<'a> Tally<'a> {
 
     pub(super) fn finish(self, cores: f64) -> Result<Figures> {
         let sums = self.sums.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let (slowdowns, core_time) = sums.by_part.values().fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
+        let (slowdowns, core_time) =
+            sums.by_part.values().fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
         let span = self.window.clip(sums.first, sums.last);
-        let waits = self.context.map(self.context.threads.min(2), [sums.simulated, sums.observed].into_iter(), |pair| {
-            pair.waits().map_err(|error| self.context.temp_error(error))
-        })?;
+        let waits = self.context.map(
+            self.context.threads.min(2),
+            [sums.simulated, sums.observed].into_iter(),
+            |pair| pair.waits().map_err(|error| self.context.temp_error(error)),
+        )?;
         Ok(Figures {
             simulated: waits[0],
             observed: waits[1],
-            mean_bounded_slowdown: (sums.figures.jobs > 0).then(|| slowdowns / sums.figures.jobs as f64),
-            utilization_pct: (!span.is_empty()).then(|| 100.0 * core_time / (cores * (span.end - span.start) as f64)),
+            mean_bounded_slowdown: (sums.figures.jobs > 0)
+                .then(|| slowdowns / sums.figures.jobs as f64),
+            utilization_pct: (!span.is_empty())
+                .then(|| 100.0 * core_time / (cores * (span.end - span.start) as f64)),
             ..sums.figures
         })
     }

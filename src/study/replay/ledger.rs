@@ -30,7 +30,8 @@ pub(super) struct Decided {
 impl Decided {
     /// What became of each row of each batch.
     pub(super) fn fates(&self, batches: &[RecordBatch], window: Window) -> Vec<Vec<Fate>> {
-        let (mut starts, mut rejected) = (self.starts.iter().enumerate(), self.rejected.iter().peekable());
+        let (mut starts, mut rejected) =
+            (self.starts.iter().enumerate(), self.rejected.iter().peekable());
         let mut fates = |jobs: Jobs| {
             let fate = |row| match jobs.role(row, window) {
                 Role::None => Fate::NotReplayed,
@@ -74,9 +75,26 @@ pub(super) struct Ledger<'a, P> {
 
 impl<'a, P: Iterator<Item = Result<Page>>> Ledger<'a, P> {
     /// `simulator` has been given `fed` jobs, whose starts are known.
-    pub(super) fn new(context: &'a Context, simulator: Simulator, pages: P, fed: u64, keep_batches: bool) -> Self {
+    pub(super) fn new(
+        context: &'a Context,
+        simulator: Simulator,
+        pages: P,
+        fed: u64,
+        keep_batches: bool,
+    ) -> Self {
         let (decisions, open, ready, shelf) = Default::default();
-        Self { context, simulator, pages, keep_batches, next_position: fed, decisions, open, ready, shelf, finished: false }
+        Self {
+            context,
+            simulator,
+            pages,
+            keep_batches,
+            next_position: fed,
+            decisions,
+            open,
+            ready,
+            shelf,
+            finished: false,
+        }
     }
 
     fn step(&mut self) -> Result<()> {
@@ -86,7 +104,13 @@ impl<'a, P: Iterator<Item = Result<Page>>> Ledger<'a, P> {
             Some(Page { part, batches, arrivals }) => {
                 let (batches, jobs) = (self.keep_batches.then_some(batches), arrivals.len());
                 let decided = Decided { part, batches, starts: Vec::new(), rejected: Vec::new() };
-                self.open.push(Open { decided, first: self.next_position, jobs, waiting: jobs, shelved: None });
+                self.open.push(Open {
+                    decided,
+                    first: self.next_position,
+                    jobs,
+                    waiting: jobs,
+                    shelved: None,
+                });
                 self.next_position += jobs as u64;
                 self.simulator.feed(&arrivals, &mut self.decisions)?;
             }
@@ -101,11 +125,14 @@ impl<'a, P: Iterator<Item = Result<Page>>> Ledger<'a, P> {
     }
 
     fn enter_decisions(&mut self) {
-        let find = |open: &[Open], position| open.partition_point(|open| open.first <= position).checked_sub(1);
+        let find = |open: &[Open], position| {
+            open.partition_point(|open| open.first <= position).checked_sub(1)
+        };
         let mut started = &self.decisions.started[..];
         while let Some(&(position, _)) = started.first() {
             // A job that was running from the start belongs to no part.
-            let taken = find(&self.open, position).map_or(1, |index| self.open[index].enter(started));
+            let taken =
+                find(&self.open, position).map_or(1, |index| self.open[index].enter(started));
             started = &started[taken..];
         }
         for &(position, why) in &self.decisions.rejected {
@@ -133,8 +160,11 @@ impl<'a, P: Iterator<Item = Result<Page>>> Ledger<'a, P> {
                     Some(shelf) => shelf,
                     none => none.insert(self.context.temp_file()?),
                 };
-                let offset = shelf.seek(SeekFrom::End(0)).and_then(|end| shelf.write_all(bytes).map(|()| end));
-                open.shelved = Some((offset.map_err(|error| self.context.temp_error(error))?, Vec::new()));
+                let offset = shelf
+                    .seek(SeekFrom::End(0))
+                    .and_then(|end| shelf.write_all(bytes).map(|()| end));
+                open.shelved =
+                    Some((offset.map_err(|error| self.context.temp_error(error))?, Vec::new()));
                 self.context.count_spill(bytes.len());
                 open.decided.starts = Vec::new();
             }

@@ -27,7 +27,9 @@ use crate::analysis::peak_cores;
 use crate::job::{Column, JobBatch};
 use crate::sim::{PolicyKind, Scenario, Simulator};
 use crate::storage::Location;
-use crate::store::{Context, Manifest, Origin, Part, Selection, Store, StoreError, Transaction, Unit};
+use crate::store::{
+    Context, Manifest, Origin, Part, Selection, Store, StoreError, Transaction, Unit,
+};
 
 /// What to simulate.
 ///
@@ -94,7 +96,12 @@ pub struct ReplayReport {
 
 impl Replay {
     /// Replays `store`. With an `output`, the result is written there, in place of any earlier one.
-    pub fn run(&self, context: &Context, store: &Store, output: Option<&Location>) -> Result<ReplayReport> {
+    pub fn run(
+        &self,
+        context: &Context,
+        store: &Store,
+        output: Option<&Location>,
+    ) -> Result<ReplayReport> {
         let earlier = self.validate(output)?;
         self.check_clusters(store)?;
         let (cores, sizing) = match (self.cores, store.stated_cores()) {
@@ -108,7 +115,8 @@ impl Replay {
         };
         let (scenario, origin) = (self.scenario(cores), self.origin(store, cores, sizing));
 
-        let same = earlier.as_ref().map(Store::manifest).filter(|earlier| earlier.is_result_of(&origin));
+        let same =
+            earlier.as_ref().map(Store::manifest).filter(|earlier| earlier.is_result_of(&origin));
         let known = same.and_then(|same| serde_json::from_value(same.figures.clone()?).ok());
         let reused = known.is_some();
         let (figures, result) = match (known, output) {
@@ -116,10 +124,13 @@ impl Replay {
             (None, None) => (self.simulate(context, store, &scenario, None)?.0, None),
             (None, Some(root)) => {
                 let transaction = Transaction::begin(root, earlier.as_ref())?;
-                let (figures, parts) = match self.simulate(context, store, &scenario, Some(&transaction)) {
-                    Err(StudyError::Store(error)) => return Err(transaction.explain(error).into()),
-                    outcome => outcome?,
-                };
+                let (figures, parts) =
+                    match self.simulate(context, store, &scenario, Some(&transaction)) {
+                        Err(StudyError::Store(error)) => {
+                            return Err(transaction.explain(error).into());
+                        }
+                        outcome => outcome?,
+                    };
                 let (scenario, saved) = (Some(origin), serde_json::to_value(&figures).ok());
                 let manifest = Manifest { scenario, figures: saved, parts, ..Manifest::default() };
                 (figures, Some(transaction.commit(manifest)?))
@@ -133,9 +144,11 @@ impl Replay {
     pub(super) fn validate(&self, output: Option<&Location>) -> Result<Option<Store>> {
         Simulator::new(&self.scenario(self.cores.unwrap_or(1.0)))?;
         match output.map(Store::open).transpose()?.flatten() {
-            Some(store) if !store.is_simulated() => {
-                Err(StoreError::WrongKind { store: store.location().to_string(), holds: "a store of logs" }.into())
+            Some(store) if !store.is_simulated() => Err(StoreError::WrongKind {
+                store: store.location().to_string(),
+                holds: "a store of logs",
             }
+            .into()),
             earlier => Ok(earlier),
         }
     }
@@ -186,7 +199,8 @@ impl Replay {
     ) -> Result<(Figures, Vec<Part>)> {
         context.progress.begin("Simulating", Some(store.counts().total()), Unit::Jobs);
         let (selection, window) = (&self.selection, self.selection.window);
-        let (mut feed, mut simulator) = (Feed::new(store, selection, scenario), Simulator::new(scenario)?);
+        let (mut feed, mut simulator) =
+            (Feed::new(store, selection, scenario), Simulator::new(scenario)?);
         let warm = feed.running()?;
         simulator.feed(&warm, &mut Default::default())?;
 
@@ -197,25 +211,32 @@ impl Replay {
         };
         let mut parts = std::thread::scope(|scope| {
             let pages = ahead(context, scope, 2, feed);
-            let ledger = Ledger::new(context, simulator, pages, warm.len() as u64, output.is_none());
+            let ledger =
+                Ledger::new(context, simulator, pages, warm.len() as u64, output.is_none());
             context.map(workers, ledger, |page| {
                 let page = page?;
                 let part = &store.parts()[page.part];
                 let batches = match &page.batches {
                     Some(batches) => batches.clone(),
-                    None => store.select_from(part, selection, columns).collect::<std::result::Result<_, _>>()?,
+                    None => store
+                        .select_from(part, selection, columns)
+                        .collect::<std::result::Result<_, _>>()?,
                 };
                 let fates = page.fates(&batches, window);
                 tally.add(page.part, &batches, &fates)?;
                 context.progress.advance(part.file.rows);
                 let Some(transaction) = output else { return Ok(None) };
                 let rows = result::join(&batches, &fates)?;
-                let written = (!rows.is_empty()).then(|| transaction.add_part((page.part, 0), &rows));
+                let written =
+                    (!rows.is_empty()).then(|| transaction.add_part((page.part, 0), &rows));
                 Result::Ok(written.transpose()?.map(|written| (page.part, written)))
             })
         })?;
         parts.sort_by_key(|part| part.as_ref().map(|&(index, _)| index));
-        Ok((tally.finish(scenario.cores)?, parts.into_iter().flatten().map(|(_, part)| part).collect()))
+        Ok((
+            tally.finish(scenario.cores)?,
+            parts.into_iter().flatten().map(|(_, part)| part).collect(),
+        ))
     }
 }
 

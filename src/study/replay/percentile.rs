@@ -28,7 +28,14 @@ pub(super) struct Distribution {
 
 impl Distribution {
     pub(super) fn new() -> Self {
-        Self { seconds: vec![0; COUNTED_SECONDS], others: Vec::new(), spilled: None, count: 0, sum: 0, greatest: 0 }
+        Self {
+            seconds: vec![0; COUNTED_SECONDS],
+            others: Vec::new(),
+            spilled: None,
+            count: 0,
+            sum: 0,
+            greatest: 0,
+        }
     }
 
     #[inline]
@@ -88,7 +95,8 @@ impl Distribution {
     }
 
     fn visit(&self, mut see: impl FnMut(u64, u64)) -> io::Result<()> {
-        let used = &self.seconds[..COUNTED_SECONDS.min((self.greatest / SECOND as u64) as usize + 1)];
+        let used =
+            &self.seconds[..COUNTED_SECONDS.min((self.greatest / SECOND as u64) as usize + 1)];
         let counted = (0..).zip(used).filter(|&(_, &times)| times > 0);
         counted.for_each(|(seconds, &times)| see(seconds * SECOND as u64, times));
         self.others.iter().for_each(|&value| see(value, 1));

@@ -92,7 +92,8 @@ impl<'a> Jobs<'a> {
     /// When it lets go of its resources, if it starts at `start`.
     #[inline]
     pub(super) fn end(&self, row: usize, start: Micros) -> Micros {
-        self.live_until(row).map_or_else(|| start.saturating_add(self.run(row)), |until| until.max(start))
+        self.live_until(row)
+            .map_or_else(|| start.saturating_add(self.run(row)), |until| until.max(start))
     }
 
     /// Its cores. A job whose log does not say is taken to hold one.

@@ -1,0 +1,152 @@
+"""What the benchmarks share: timing whole processes, and the yardsticks."""
+
+import argparse
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+HERE = Path(__file__).resolve().parent
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent / "target"))
+JOBCAST = Path(os.environ.get("JOBCAST", TARGET / "release/jobcast"))
+
+Command = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One whole process."""
+
+    seconds: float
+    peak_mib: float
+    stdout: str
+    stderr: str
+
+    def rows(self) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = json.loads(self.stdout)
+        return rows
+
+    def row(self) -> dict[str, Any]:
+        (only,) = self.rows()
+        return only
+
+
+def measure(
+    command: Command, stdin: IO[bytes] | None = None, env: Mapping[str, str] | None = None
+) -> Run:
+    """Runs a command that must succeed."""
+    words = [str(word) for word in command]
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        began = time.monotonic()
+        process = subprocess.Popen(words, stdin=stdin, stdout=out, stderr=err, env=env)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        err.seek(0)
+        if process.returncode != 0:
+            sys.exit(f"{' '.join(words)} failed:\n{err.read()}")
+        peak_kib = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
+        return Run(seconds, peak_kib / 1024, out.read(), err.read())
+
+
+def jobcast(
+    *args: object, stdin: IO[bytes] | None = None, env: Mapping[str, str] | None = None
+) -> Run:
+    return measure([JOBCAST, *args, "--format", "json"], stdin, env)
+
+
+def duckdb(sql: str) -> Run:
+    """Runs SQL in a DuckDB process of its own. The rows of the last statement are the output."""
+    script = (
+        "import duckdb, json, sys\n"
+        "duckdb.execute('set enable_progress_bar = false')\n"
+        "result = duckdb.execute(sys.argv[1])\n"
+        "names = [column[0] for column in result.description]\n"
+        "print(json.dumps([dict(zip(names, row)) for row in result.fetchall()], default=str))"
+    )
+    return measure([sys.executable, "-c", script, sql])
+
+
+def duckdb_sort(log: Path, output: Path) -> Run:
+    """DuckDB's way from a job CSV to sorted Parquet."""
+    return duckdb(
+        f"set temp_directory = {quoted(output.with_suffix('.spill'))};"
+        f"copy (from {quoted(log)} order by eligible_time, job_id) "
+        f"to {quoted(output)} (compression zstd)"
+    )
+
+
+def quoted(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def build_baseline(folder: Path) -> Path:
+    binary = folder / "baseline"
+    measure(["rustc", "-O", "--edition", "2021", HERE / "baseline.rs", "-o", binary])
+    return binary
+
+
+def speedup(ours: Callable[[int], Run], theirs: Callable[[int], Run], rounds: int = 3) -> float:
+    """The median ratio of their time to ours, over rounds in which the two take turns."""
+    return statistics.median(theirs(n).seconds / ours(n).seconds for n in range(rounds))
+
+
+def store_bytes(store: Path) -> int:
+    return sum(part.stat().st_size for part in store.glob("records/*.parquet"))
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    model = models[0] if models else platform.machine()
+    return f"{os.cpu_count()} cores of {model}, {memory:.0f} GiB"
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--work", type=Path, help="where to make the temporary folder")
+    return parser
+
+
+@contextmanager
+def workspace(parent: Path | None) -> Iterator[Path]:
+    if not JOBCAST.exists():
+        sys.exit(f"{JOBCAST} is missing: run `cargo build --release`, or set JOBCAST")
+    print(f"on {hardware()}", flush=True)
+    with tempfile.TemporaryDirectory(prefix="jobcast-benchmark-", dir=parent) as folder:
+        yield Path(folder)
+
+
+class Targets:
+    """Prints each figure beside its target, and remembers the misses."""
+
+    def __init__(self) -> None:
+        self.missed: list[str] = []
+
+    def at_least(self, what: str, figure: float, least: float) -> None:
+        self._note(what, figure, f"at least {least:g}", figure >= least)
+
+    def at_most(self, what: str, figure: float, most: float) -> None:
+        self._note(what, figure, f"at most {most:g}", figure <= most)
+
+    def _note(self, what: str, figure: float, target: str, met: bool) -> None:
+        print(f"{what}: {figure:.3g} ({target}){'' if met else '  MISSED'}", flush=True)
+        if not met:
+            self.missed.append(what)
+
+    def exit(self) -> None:
+        sys.exit(f"missed: {'; '.join(self.missed)}" if self.missed else 0)

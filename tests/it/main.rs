@@ -1,0 +1,11 @@
+//! The integration tests. They are one binary, because each binary links all of DataFusion.
+
+mod archive;
+mod commands;
+mod growth;
+mod oracle;
+mod proxy;
+mod replay;
+mod schedules;
+mod sorting;
+mod support;
