@@ -1,0 +1,23 @@
+-- The core-hours that were left idle while at least one job waited, in each interval.
+--
+-- Fragmentation, limits, reservations and outages all show here, and the log cannot tell them apart.
+--
+-- $interval (interval, default day): The length of a step.
+-- Needs: submit_time, cores
+WITH steps AS (
+  SELECT
+    *,
+    nullif(seconds_between(from_time, to_time), 0) AS length_s,
+    capacity($cluster, from_time, to_time) AS size
+  FROM timeline($interval)
+)
+SELECT
+  interval_time,
+  $cluster,
+  100 * waiting_s / length_s AS waiting_pct,
+  idle_while_waiting_core_s / 3600 AS idle_core_hours,
+  100 * idle_while_waiting_core_s / length_s / nullif(size['cores'], 0) AS idle_pct,
+  size['cores'] AS capacity_cores,
+  size['inferred'] AS capacity_inferred
+FROM steps
+ORDER BY interval_time, $cluster

@@ -1,0 +1,60 @@
+-- How many jobs ran, how long they waited and ran, and how full the machine was.
+--
+-- The makespan runs from the first arrival to the last end, or to the edges of the window.
+-- Utilization is a share of the whole cluster over the whole cluster's makespan.
+--
+-- $by (columns): What to group by.
+-- Needs: submit_time, cores
+WITH totals AS (
+  SELECT
+    $by,
+    count(run_s) AS jobs,
+    count(CASE WHEN counted AND phase = 'never_started' THEN 1 END) AS never_started,
+    count(CASE WHEN counted AND phase = 'live' THEN 1 END) AS live,
+    sum(core_s) AS core_s,
+    sum(gpu_s) AS gpu_s,
+    avg(wait_s) AS mean_wait_s,
+    percentiles(wait_s, 50, 95) AS waits,
+    avg(run_s) AS mean_run_s,
+    percentiles(run_s, 50, 95) AS runs,
+    avg(bounded_slowdown) AS mean_bounded_slowdown,
+    coalesce($span_from, min(CASE WHEN start_time IS NOT NULL THEN arrival_time END)) AS from_time,
+    coalesce($span_to, max(CASE WHEN start_time IS NOT NULL THEN until_time END)) AS to_time
+  FROM ledger
+  GROUP BY $by
+),
+spans AS (
+  SELECT
+    *,
+    at_least(seconds_between(from_time, to_time), 0) AS makespan_s,
+    min(from_time) OVER (PARTITION BY $cluster) AS first_time,
+    max(to_time) OVER (PARTITION BY $cluster) AS last_time
+  FROM totals
+),
+sized AS (
+  SELECT *, capacity($cluster, first_time, last_time) AS size FROM spans
+)
+SELECT
+  $by,
+  jobs,
+  never_started,
+  live,
+  core_s / 3600 AS core_hours,
+  gpu_s / 3600 AS gpu_hours,
+  mean_wait_s,
+  waits[1] AS p50_wait_s,
+  waits[2] AS p95_wait_s,
+  mean_run_s,
+  runs[1] AS p50_run_s,
+  runs[2] AS p95_run_s,
+  mean_bounded_slowdown,
+  from_time,
+  to_time,
+  makespan_s,
+  jobs * 3600 / nullif(makespan_s, 0) AS jobs_per_hour,
+  size['cores'] AS capacity_cores,
+  size['inferred'] AS capacity_inferred,
+  100 * core_s / nullif(size['cores'] * seconds_between(first_time, last_time), 0)
+    AS utilization_pct
+FROM sized
+ORDER BY $by

@@ -1,0 +1,2 @@
+-- The attempts that started and ended.
+SELECT * FROM derived WHERE phase = 'ran'

@@ -1,0 +1,209 @@
+//! Gives each `$name` in a statement its value.
+//!
+//! Values are put into the parsed tree as literals or quoted names. They never become SQL text, so
+//! none can change what a statement does. DataFusion's own binding comes after planning, which is
+//! too late for the names of columns and the arguments of table functions.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use datafusion::sql::parser::{DFParser, Statement};
+use datafusion::sql::sqlparser::ast::{
+    self, CastKind, Expr, FunctionArg, FunctionArgExpr, GroupByExpr, Ident, OrderByKind, Select,
+    SelectItem, TableFactor, VisitMut, VisitorMut, WindowType,
+};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+
+use super::dataset::Dataset;
+use super::{AnalysisError, Result};
+use crate::job::{Column, Micros};
+
+/// What a `$name` stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Value {
+    Number(Option<f64>),
+    Count(Option<u32>),
+    Text(Option<String>),
+    /// Any number of columns, where SQL takes a list: after `SELECT`, `GROUP BY`, `ORDER BY` and
+    /// `PARTITION BY`, and as text in the arguments of a table function. Elsewhere, the only one
+    /// of them, or null if there is none.
+    Columns(Vec<String>),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Bindings {
+    scalars: BTreeMap<String, Expr>,
+    lists: BTreeMap<String, Vec<String>>,
+}
+
+pub(super) fn parse(text: &str) -> Result<Vec<Statement>> {
+    Ok(DFParser::parse_sql(text)?.into())
+}
+
+pub(super) fn parse_one(text: &str) -> Result<Statement> {
+    let [statement] = parse(text)?.try_into().map_err(|found: Vec<_>| {
+        AnalysisError::Sql(format!("expected one SQL statement, and found {}", found.len()))
+    })?;
+    Ok(statement)
+}
+
+/// The part of a statement that has expressions in it.
+fn body(statement: &mut Statement) -> Option<&mut ast::Statement> {
+    match statement {
+        Statement::Statement(body) => Some(body),
+        Statement::Explain(explain) => body(&mut explain.statement),
+        _ => None,
+    }
+}
+
+/// Whether `statement` calls the scalar function `name`.
+pub(super) fn calls(statement: &mut Statement, name: &str) -> bool {
+    let find = |expr: &Expr| match expr {
+        Expr::Function(call) if call.name.to_string().trim_matches('"').eq_ignore_ascii_case(name) => {
+            ControlFlow::Break(())
+        }
+        _ => ControlFlow::Continue(()),
+    };
+    body(statement).is_some_and(|body| ast::visit_expressions(&*body, find).is_break())
+}
+
+impl Bindings {
+    /// The names that every statement has.
+    pub(super) const BUILT_IN: [&str; 6] =
+        ["cluster", "from", "to", "span_from", "span_to", "cut_time"];
+
+    pub(super) fn of(dataset: &Dataset) -> Result<Self> {
+        let (window, span) = (dataset.selection.window, dataset.span());
+        let times: [Option<Micros>; 5] =
+            [window.from, window.to, span.from, span.to, dataset.cut_time()];
+        let mut bindings = Self::default();
+        for (name, time) in Self::BUILT_IN[1..].iter().zip(times) {
+            let time = time.map_or("NULL".to_owned(), |time| time.to_string());
+            let typed = format!("arrow_cast({time}, '{}')", dataset.calendar.time_type());
+            let parsed = Parser::new(&GenericDialect).try_with_sql(&typed).and_then(|mut p| p.parse_expr());
+            let parsed = parsed.map_err(|error| AnalysisError::Sql(error.to_string()))?;
+            bindings.scalars.insert(format!("${name}"), parsed);
+        }
+        let cluster = dataset.split.then(|| Column::Cluster.name().to_owned());
+        bindings.set("cluster", Value::Columns(cluster.into_iter().collect()));
+        Ok(bindings)
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: Value) {
+        let typed = |value: Option<ast::Value>, data_type| Expr::Cast {
+            kind: CastKind::Cast,
+            expr: Box::new(Expr::value(value.unwrap_or(ast::Value::Null))),
+            data_type,
+            array: false,
+            format: None,
+        };
+        let text = |text: Option<String>| text.map(ast::Value::SingleQuotedString);
+        let scalar = match value {
+            Value::Number(number) => {
+                typed(text(number.map(|n| n.to_string())), ast::DataType::DoublePrecision)
+            }
+            Value::Count(count) => typed(text(count.map(|n| n.to_string())), ast::DataType::BigInt(None)),
+            Value::Text(Some(text)) => Expr::value(ast::Value::SingleQuotedString(text)),
+            Value::Text(None) => typed(None, ast::DataType::Text),
+            Value::Columns(columns) => {
+                self.lists.insert(format!("${name}"), columns.clone());
+                match &columns[..] {
+                    [] => typed(None, ast::DataType::Text),
+                    [only] => column(only),
+                    _ => return,
+                }
+            }
+        };
+        self.scalars.insert(format!("${name}"), scalar);
+    }
+
+    pub(super) fn bind(&self, mut statement: Statement) -> Result<Statement> {
+        match body(&mut statement).map(|body| body.visit(&mut &*self)) {
+            Some(ControlFlow::Break(error)) => Err(error),
+            _ => Ok(statement),
+        }
+    }
+
+    /// Replaces each item that is a list of columns with one item for each column.
+    fn expand<T: Clone>(
+        &self,
+        items: &mut Vec<T>,
+        expr_of: impl Fn(&mut T) -> Option<&mut Expr>,
+        write: fn(&str) -> Expr,
+    ) {
+        for mut item in std::mem::take(items) {
+            let columns = expr_of(&mut item).and_then(|expr| self.lists.get(placeholder(expr)?));
+            let Some(columns) = columns else {
+                items.push(item);
+                continue;
+            };
+            for name in columns {
+                expr_of(&mut item).into_iter().for_each(|expr| *expr = write(name));
+                items.push(item.clone());
+            }
+        }
+    }
+}
+
+fn column(name: &str) -> Expr {
+    Expr::Identifier(Ident::with_quote('"', name))
+}
+
+fn placeholder(expr: &Expr) -> Option<&str> {
+    match expr {
+        Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) => Some(name),
+        _ => None,
+    }
+}
+
+impl VisitorMut for &Bindings {
+    type Break = AnalysisError;
+
+    fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<AnalysisError> {
+        if let Some(OrderByKind::Expressions(keys)) = query.order_by.as_mut().map(|by| &mut by.kind) {
+            self.expand(keys, |key| Some(&mut key.expr), column);
+            if keys.is_empty() {
+                query.order_by = None;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<AnalysisError> {
+        fn unnamed(item: &mut SelectItem) -> Option<&mut Expr> {
+            if let SelectItem::UnnamedExpr(expr) = item { Some(expr) } else { None }
+        }
+        self.expand(&mut select.projection, unnamed, column);
+        if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
+            self.expand(keys, |key| Some(key), column);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<AnalysisError> {
+        fn unnamed(arg: &mut FunctionArg) -> Option<&mut Expr> {
+            if let FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) = arg { Some(expr) } else { None }
+        }
+        if let TableFactor::Table { args: Some(call), .. } = table {
+            let text = |name: &str| Expr::value(ast::Value::SingleQuotedString(name.to_owned()));
+            self.expand(&mut call.args, unnamed, text);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<AnalysisError> {
+        if let Expr::Function(ast::Function { over: Some(WindowType::WindowSpec(over)), .. }) = expr {
+            self.expand(&mut over.partition_by, |key| Some(key), column);
+        }
+        let Some(name) = placeholder(expr) else { return ControlFlow::Continue(()) };
+        let Some(value) = self.scalars.get(name) else {
+            return ControlFlow::Break(AnalysisError::Sql(match self.lists.contains_key(name) {
+                true => format!("{name} names several columns, where only one can stand"),
+                false => format!("{name} is not a parameter of this query"),
+            }));
+        };
+        *expr = value.clone();
+        ControlFlow::Continue(())
+    }
+}

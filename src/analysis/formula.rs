@@ -1,0 +1,121 @@
+//! One SQL expression, evaluated on batches of the job table with no query around it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::datasource::empty::EmptyTable;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyContext};
+use datafusion::physical_expr::PhysicalExpr;
+use jiff::tz::TimeZone;
+
+use super::bind::Bindings;
+use super::calendar::Calendar;
+use super::{AnalysisError, Result, engine, views};
+use crate::job::{self, Column};
+use crate::store::{RowFilter, StoreError};
+
+/// Turns a condition on the columns of `records`, and the derived ones of `jobs`, into a filter.
+/// A time that names no zone is in UTC.
+pub fn row_filter(sql: &str) -> Result<Arc<dyn RowFilter>> {
+    row_filter_in(sql, &TimeZone::UTC)
+}
+
+/// As [`row_filter`], with times read in `zone`.
+pub fn row_filter_in(sql: &str, zone: &TimeZone) -> Result<Arc<dyn RowFilter>> {
+    let refuse = |why: String| AnalysisError::Condition { condition: sql.to_owned(), why };
+    let formula = Formula::new(sql, &Calendar::new(Some(zone))?);
+    match formula.map_err(|error| refuse(error.to_string()))? {
+        formula if formula.data_type == DataType::Boolean => Ok(Arc::new(formula)),
+        _ => Err(refuse("it is neither true nor false".to_owned())),
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Formula {
+    text: String,
+    pub columns: Vec<Column>,
+    pub data_type: DataType,
+    /// Of `columns`, with times in the calendar's zone.
+    input: SchemaRef,
+    expression: Arc<dyn PhysicalExpr>,
+}
+
+impl Formula {
+    pub(super) fn new(text: &str, calendar: &Calendar) -> Result<Self> {
+        let table = job::schema();
+        let fields = table.fields().iter().map(|field| match field.data_type() {
+            DataType::Timestamp(..) => field.as_ref().clone().with_data_type(calendar.time_type()),
+            _ => field.as_ref().clone(),
+        });
+        let table = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let sql = engine::planner(calendar);
+        sql.register_table("records", Arc::new(EmptyTable::new(Arc::clone(&table))))?;
+        let LogicalPlan::Projection(derived) =
+            views::plan(&sql, views::DERIVED, &Bindings::default())?
+        else {
+            return Err(StoreError::Internal("derived columns are no projection".into()).into());
+        };
+
+        let names = DFSchema::try_from(derived.schema.as_arrow().clone())?;
+        let written = sql.parse_sql_expr(text, &names)?;
+        let expand = |expr| match &expr {
+            Expr::Column(column) => {
+                let definition = derived.expr[names.index_of_column(column)?].clone();
+                Ok(Transformed::yes(unnormalize_col(definition.unalias())))
+            }
+            _ => Ok(Transformed::no(expr)),
+        };
+        let expr = written.transform_up(expand).data()?;
+
+        // A batch has no length without a column.
+        let read = |column: &Column| {
+            *column == Column::ArrivalTime
+                || expr.column_refs().iter().any(|used| used.name == column.name())
+        };
+        let columns: Vec<_> = Column::ALL.iter().copied().filter(read).collect();
+        let places: Vec<_> = columns.iter().map(|&column| column as usize).collect();
+        let input = Arc::new(table.project(&places)?);
+        let schema = Arc::new(DFSchema::try_from(Arc::clone(&input))?);
+        let facts = SimplifyContext::builder()
+            .with_schema(Arc::clone(&schema))
+            .with_config_options(Arc::clone(sql.state().config_options()))
+            .with_current_time();
+        let simplifier = ExprSimplifier::new(facts.build());
+        let expr = simplifier.simplify(simplifier.coerce(expr, &schema)?)?;
+        let expression = sql.create_physical_expr(expr, &schema)?;
+        let data_type = expression.data_type(&input)?;
+        Ok(Self { text: text.to_owned(), columns, data_type, input, expression })
+    }
+
+    pub(super) fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
+        let columns = self.columns.iter().zip(self.input.fields());
+        let columns =
+            columns.map(|(&column, field)| Ok(cast(batch.column(column as usize), field.data_type())?));
+        let input = RecordBatch::try_new(Arc::clone(&self.input), columns.collect::<Result<_>>()?)?;
+        Ok(self.expression.evaluate(&input)?.into_array(batch.num_rows())?)
+    }
+}
+
+impl RowFilter for Formula {
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn test(&self, batch: &RecordBatch) -> std::result::Result<BooleanArray, StoreError> {
+        let passed = self.evaluate(batch).map_err(|error| StoreError::Filter(error.to_string()))?;
+        Ok(passed.as_boolean().clone())
+    }
+}
+
+impl fmt::Display for Formula {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

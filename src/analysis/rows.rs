@@ -1,0 +1,81 @@
+//! The answer to a query, as it is computed.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::execution::SendableRecordBatchStream;
+use futures::TryStreamExt;
+
+use super::Result;
+use super::engine::Engine;
+
+/// Batches of rows, each computed when it is asked for. Dropping it cancels the query.
+///
+/// Text is always `Utf8`, and every column may be null. A statement with no result, such as
+/// `CREATE VIEW`, has no columns.
+pub struct Rows {
+    /// Gone after the last batch or an error.
+    stream: Option<SendableRecordBatchStream>,
+    engine: Arc<Engine>,
+    schema: SchemaRef,
+    notes: Vec<String>,
+}
+
+impl Rows {
+    pub(super) fn new(engine: &Arc<Engine>, stream: SendableRecordBatchStream) -> Self {
+        let schema = stream.schema();
+        let fields = schema.fields().iter().map(|field| match field.data_type() {
+            DataType::Utf8View | DataType::LargeUtf8 => Field::new(field.name(), DataType::Utf8, true),
+            other => Field::new(field.name(), other.clone(), true),
+        });
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        Self { stream: Some(stream), engine: Arc::clone(engine), schema, notes: Vec::new() }
+    }
+
+    pub(crate) fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        for note in notes {
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+        self
+    }
+
+    /// The schema of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    /// What was assumed, and what the log lacks, as sentences for the reader of the rows.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    fn conform(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let columns = batch.columns().iter().zip(self.schema.fields());
+        let columns = columns.map(|(column, field)| Ok(cast(column, field.data_type())?));
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        let columns = columns.collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new_with_options(self.schema(), columns, &options)?)
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut stream = self.stream.take()?;
+        loop {
+            match self.engine.wait(stream.try_next()).transpose()? {
+                Ok(batch) if batch.num_rows() == 0 => {}
+                Ok(batch) => {
+                    self.stream = Some(stream);
+                    return Some(self.conform(&batch));
+                }
+                Err(error) => return Some(Err(error)),
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! `license_use(column...)`: how many of each licence were held, at most and in all.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
+};
+use arrow::datatypes::{DataType, Field};
+
+use super::groups::{Numbering, lock};
+use super::table::Call;
+use super::{Gauge, Stays, Step, Steps, slot};
+use crate::analysis::Result;
+use crate::analysis::calendar::Calendar;
+use crate::job::{Column, JobBatch, Micros, at};
+
+pub(super) fn fields(calendar: &Calendar) -> Vec<Field> {
+    vec![
+        Field::new("license", DataType::Utf8, false),
+        Field::new("jobs", DataType::Int64, false),
+        Field::new("license_s", DataType::Float64, false),
+        Field::new("peak", DataType::Float64, false),
+        Field::new("peak_time", calendar.time_type(), true),
+    ]
+}
+
+#[derive(Default)]
+struct License {
+    since: Micros,
+    held: Gauge,
+    /// When the peak was first reached.
+    peak_time: Option<Micros>,
+    jobs: f64,
+}
+
+pub(super) fn run(call: &Call) -> Result<()> {
+    let dataset = call.dataset;
+    if !dataset.store.has(Column::Licenses) {
+        return Ok(());
+    }
+    let names = Numbering::<(u32, String)>::shared(dataset.context.memory_limit);
+    let plot = |batch: &RecordBatch, steps: &mut Steps<2>| {
+        let (stays, lists) = (Stays::new(batch, dataset.selection.window), batch.texts(Column::Licenses));
+        for (row, group) in call.groups.of(batch)?.into_iter().enumerate() {
+            // A suspended job keeps its licences.
+            let (Some(list), Some((stay, _))) = (at(lists, row), stays.running(row)) else {
+                continue;
+            };
+            let counted = f64::from(stays.window.contains(stays.start.value(row)));
+            for (name, count) in list.split(',').filter(|item| !item.is_empty()).map(split_count) {
+                let series = lock(&names).number(&(group, name.to_owned()))?;
+                steps.push(Step { time: stay.start, series, jobs: 1, amounts: [count, counted] })?;
+                steps.push(Step { time: stay.end, series, jobs: -1, amounts: [-count, 0.0] })?;
+            }
+        }
+        Ok(())
+    };
+    let mut licenses = Vec::<License>::new();
+    call.sweep(&[Column::Licenses]).run(plot, |steps| {
+        for step in steps {
+            let license = slot(&mut licenses, step.series);
+            let (since, peak) = (std::mem::replace(&mut license.since, step.time), license.held.peak());
+            if since != step.time {
+                license.held.hold((step.time - since) as f64);
+            }
+            if license.held.peak() > peak {
+                license.peak_time = Some(since);
+            }
+            license.held.level += step.amounts[0];
+            license.jobs += step.amounts[1];
+        }
+        call.check()
+    })?;
+
+    let names = lock(&names);
+    let peak_times: TimestampMicrosecondArray = licenses.iter().map(|one| one.peak_time).collect();
+    let columns: Vec<ArrayRef> = vec![
+        Arc::new(StringArray::from_iter_values(names.keys().iter().map(|(_, name)| name))),
+        Arc::new(Int64Array::from_iter_values(licenses.iter().map(|one| one.jobs as i64))),
+        Arc::new(Float64Array::from_iter_values(licenses.iter().map(|one| one.held.seconds()))),
+        Arc::new(Float64Array::from_iter_values(licenses.iter().map(|one| one.held.peak()))),
+        Arc::new(peak_times.with_timezone(Arc::clone(dataset.calendar.name()))),
+    ];
+    call.send(&names.keys().iter().map(|&(group, _)| group).collect::<Vec<_>>(), columns)
+}
+
+/// Splits `name:count`. A name with no count is one licence.
+fn split_count(item: &str) -> (&str, f64) {
+    let counted = item.rsplit_once(':').and_then(|(name, count)| Some((name, count.parse().ok()?)));
+    counted.filter(|&(_, count): &(_, f64)| count.is_finite()).unwrap_or((item, 1.0))
+}
