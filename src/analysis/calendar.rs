@@ -5,6 +5,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, lit};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
@@ -80,6 +82,10 @@ impl Calendar {
     /// The type of a time in SQL. Its zone governs literals and functions such as `date_trunc`.
     pub(super) fn time_type(&self) -> DataType {
         DataType::Timestamp(TimeUnit::Microsecond, Some(Arc::clone(&self.name)))
+    }
+
+    pub(super) fn literal(&self, instant: Micros) -> Expr {
+        lit(ScalarValue::TimestampMicrosecond(Some(instant), Some(Arc::clone(&self.name))))
     }
 
     /// The interval that holds `instant`. Intervals never overlap and leave no gap: a day on which

@@ -39,7 +39,7 @@ pub struct CapacityTable {
 impl CapacityTable {
     /// Reads CSV with the column `cores`, and any of `from`, `cluster`, `mem_mib` and `gpus`.
     /// A time that names no zone is in `zone`. `file` is for messages.
-    pub fn parse(file: &str, text: &[u8], zone: &TimeZone) -> Result<Self> {
+    pub fn parse(file: &str, text: &str, zone: &TimeZone) -> Result<Self> {
         let sheet = Sheet::parse(file, text, &["from", "cluster", "cores", "mem_mib", "gpus"])?;
         let mut table = Self::default();
         for line in sheet.lines() {

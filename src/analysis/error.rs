@@ -32,6 +32,8 @@ pub enum AnalysisError {
     Value { name: String, value: String, expected: String },
     #[error("{file}: {why}")]
     File { file: String, why: String },
+    #[error("cannot write the result: {0}")]
+    Write(String),
     #[error("the time zone must be a name such as Europe/Paris, or an offset in whole minutes")]
     Timezone,
 }

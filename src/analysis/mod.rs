@@ -25,6 +25,7 @@ mod error;
 mod formula;
 mod functions;
 mod library;
+mod pairs;
 mod parts;
 mod query;
 mod rows;

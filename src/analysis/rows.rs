@@ -1,15 +1,22 @@
 //! The answer to a query, as it is computed.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::compute::cast;
+use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
+use parquet::arrow::ArrowWriter;
+use parquet::errors::ParquetError;
 
-use super::Result;
 use super::engine::Engine;
+use super::{AnalysisError, Result};
+use crate::store::writer_properties;
+
+/// The writer holds a whole row group in memory.
+const ROW_GROUP_ROWS: usize = 128 << 10;
 
 /// Batches of rows, each computed when it is asked for. Dropping it cancels the query.
 ///
@@ -51,6 +58,24 @@ impl Rows {
     /// What was assumed, and what the log lacks, as sentences for the reader of the rows.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// Writes the remaining rows as a Parquet file, and returns how many there were.
+    pub fn write_parquet(self, out: impl Write + Send) -> Result<u64> {
+        let failed = |error: ParquetError| AnalysisError::Write(error.to_string());
+        let properties = writer_properties().set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
+        let writer = ArrowWriter::try_new(out, self.schema(), Some(properties.build()));
+        let mut writer = writer.map_err(failed)?;
+        for batch in self {
+            writer.write(&batch?).map_err(failed)?;
+        }
+        Ok(writer.close().map_err(failed)?.file_metadata().num_rows() as u64)
+    }
+
+    /// All the rows in one batch, for a result that is known to be small.
+    pub(crate) fn into_batch(self) -> Result<RecordBatch> {
+        let schema = self.schema();
+        Ok(concat_batches(&schema, &self.collect::<Result<Vec<_>>>()?)?)
     }
 
     fn conform(&self, batch: &RecordBatch) -> Result<RecordBatch> {

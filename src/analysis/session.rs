@@ -66,8 +66,9 @@ impl Session {
         Ok(())
     }
 
-    /// Adds a small table.
+    /// Adds a small table, in place of any of that name.
     pub(crate) fn add_table(&self, name: &str, rows: RecordBatch) -> Result<()> {
+        self.engine.sql.deregister_table(name)?;
         self.engine.sql.register_batch(name, rows)?;
         Ok(())
     }

@@ -25,9 +25,9 @@ pub(crate) struct Line<'a> {
 
 impl Sheet {
     /// Fails on a column outside `known`, which is most likely misspelt, and if there is no row.
-    pub(crate) fn parse(file: &str, text: &[u8], known: &[&str]) -> Result<Self> {
+    pub(crate) fn parse(file: &str, text: &str, known: &[&str]) -> Result<Self> {
         let fault = |why: String| AnalysisError::File { file: file.to_owned(), why };
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let text = text.trim_start_matches('\u{feff}').as_bytes();
         let format = Format::default().with_header(true).with_comment(b'#');
         let header = format.infer_schema(Cursor::new(text), Some(0));
         let (header, _) = header.map_err(|error| fault(error.to_string()))?;

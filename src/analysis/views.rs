@@ -29,14 +29,13 @@ pub(super) fn tables(dataset: &Arc<Dataset>) -> Result<[(&'static str, Table); 4
     let sql = engine::planner(&dataset.calendar);
     let mut records = stored(&sql, dataset)?;
     let window = dataset.selection.window;
-    let time = |time| lit(ScalarValue::TimestampMicrosecond(time, Some(dataset.calendar.name().clone())));
     let first_of = |columns: &[&str]| coalesce(columns.iter().map(|&name| ident(name)).collect());
-    if window.to.is_some() {
-        records = records.filter(first_of(&["submit_time", "arrival_time"]).lt(time(window.to)))?;
+    if let Some(to) = window.to {
+        records = records.filter(first_of(&["submit_time", "arrival_time"]).lt(dataset.calendar.literal(to)))?;
     }
-    if window.from.is_some() {
+    if let Some(from) = window.from {
         let last = first_of(&["end_time", "as_of_time", "start_time", "submit_time"]);
-        records = records.filter(last.gt_eq(time(window.from)))?;
+        records = records.filter(last.gt_eq(dataset.calendar.literal(from)))?;
     }
     if let Some(filter) = &dataset.selection.filter {
         let passes = passes(&records, filter);

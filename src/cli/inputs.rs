@@ -1,7 +1,7 @@
 //! The flags that say what to read, how, and which jobs of it.
 
 use jiff::tz::TimeZone;
-use jobcast::analysis::row_filter;
+use jobcast::analysis::row_filter_in;
 use jobcast::job::parse_instant;
 use jobcast::logs::{
     DateOrder, DecimalMark, Delimiter, Format, LogOptions, MemoryScope, MemoryUnit,
@@ -100,7 +100,7 @@ impl Inputs {
         if selection.window.from.zip(selection.window.to).is_some_and(|(from, to)| from >= to) {
             return Err(Failure::usage("--from must be earlier than --to"));
         }
-        let filter = self.filter.as_deref().map(row_filter).transpose();
+        let filter = self.filter.as_deref().map(|sql| row_filter_in(sql, &zone)).transpose();
         selection.filter = filter.map_err(|error| Failure::usage(format!("--where: {error}")))?;
         Ok(selection)
     }

@@ -3,7 +3,9 @@
 //! Results go to standard output, and everything else to standard error.
 
 mod account;
+mod analyze;
 mod app;
+mod compare;
 mod error;
 mod export;
 mod generate;
@@ -12,9 +14,13 @@ mod inputs;
 mod machine;
 mod output;
 mod progress;
+mod results;
 mod run;
+mod scope;
+mod shell;
 mod signals;
 mod simulate;
+mod sql;
 mod units;
 
 use std::process::ExitCode;
@@ -47,7 +53,10 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Ingest(ingest::Args),
+    Analyze(analyze::Args),
+    Sql(sql::Args),
     Simulate(simulate::Args),
+    Compare(compare::Args),
     Export(export::Args),
     Generate(generate::Args),
 }
@@ -59,7 +68,10 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(args) => args.run(&app),
         Command::Ingest(args) => args.run(&app),
+        Command::Analyze(args) => args.run(&app),
+        Command::Sql(args) => args.run(&app),
         Command::Simulate(args) => args.run(&app),
+        Command::Compare(args) => args.run(&app),
         Command::Export(args) => args.run(&app),
         Command::Generate(args) => args.run(&app),
     };

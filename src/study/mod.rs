@@ -1,11 +1,13 @@
 //! Runs that join the parts: a store fed through the simulator, a whole night's job, an export.
 
+mod compare;
 mod error;
 mod export;
 mod pipeline;
 mod replay;
 mod run;
 
+pub use compare::{Comparison, JobClasses, Pair};
 pub use error::StudyError;
 pub use export::{Export, ExportFormat, ExportReport};
 pub use replay::{Fidelity, Figures, Replay, ReplayReport, Sizing, Waits};

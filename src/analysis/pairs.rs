@@ -1,0 +1,84 @@
+//! Two stores side by side, as the view `pairs`, which the queries in `queries/compare/` read.
+
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use datafusion::datasource::ViewTable;
+use datafusion::logical_expr::{ident, lit};
+use datafusion::prelude::DataFrame;
+
+use super::bind::{Bindings, Value};
+use super::dataset::Dataset;
+use super::{Result, Scope, Session, engine, views};
+use crate::job::{Column, Window};
+use crate::store::{Context, Store};
+
+const SIDE: &str = include_str!("../../queries/compare/side.sql");
+const PAIRS: &str = include_str!("../../queries/compare/pairs.sql");
+const OBSERVED_START: &str = "observed_start_time";
+
+impl Session {
+    /// A session on `base` that also has the views `base`, `other` and `pairs`.
+    ///
+    /// Both sides keep the jobs that arrived in the scope's window, or else in a window that was
+    /// replayed. The filter judges only the jobs of `base`, whose partners may have fared otherwise.
+    pub(crate) fn paired(
+        context: &Context,
+        base: &Store,
+        other: &Store,
+        scope: &Scope,
+    ) -> Result<Self> {
+        let mut scope = scope.clone();
+        for store in [other, base] {
+            scope.selection.window = Dataset::new(context, store, &scope)?.selection.window;
+        }
+        let session = Self::new(context, base, &scope)?;
+        let sql = &session.engine.sql;
+        {
+            // A hash join cannot spill, and DataFusion plans a merge only for several partitions.
+            let state = sql.state_ref();
+            let mut state = state.write();
+            let options = state.config_mut().options_mut();
+            options.optimizer.prefer_hash_join = false;
+            options.execution.target_partitions = options.execution.target_partitions.max(2);
+        }
+        // Two runs of one sequence may well name their one cluster differently.
+        let several = [base, other].iter().any(|store| store.clusters().len() > 1);
+        let mut bindings = Bindings::default();
+        bindings.set("cluster", Value::Columns(Vec::from_iter(several.then(|| "cluster".to_owned()))));
+
+        for (name, store) in [("base", base), ("other", other)] {
+            let dataset = Dataset::new(context, store, &scope)?;
+            let planner = engine::planner(&dataset.calendar);
+            let rows = arrived(views::stored(&planner, &dataset)?, &dataset)?;
+            let selected = scope.selection.filter.as_ref().map_or(lit(true), |f| views::passes(&rows, f));
+            let mut rows = rows.with_column("selected", selected)?;
+            if !store.is_simulated() {
+                let unknown = ScalarValue::try_from(dataset.calendar.time_type())?;
+                rows = rows.with_column(OBSERVED_START, lit(unknown))?;
+            }
+            planner.register_table("records", rows.into_view())?;
+            let view = |text| views::plan(&planner, text, &bindings).map(|plan| ViewTable::new(plan, None));
+            planner.register_table("derived", Arc::new(view(views::DERIVED)?))?;
+            sql.register_table(name, Arc::new(view(SIDE)?))?;
+        }
+        let pairs = ViewTable::new(views::plan(sql, PAIRS, &bindings)?, None);
+        sql.register_table("pairs", Arc::new(pairs))?;
+        Ok(session)
+    }
+}
+
+/// The rows that arrived inside the window. A replay leaves arrivals as they were, so this cuts
+/// both sides alike.
+fn arrived(mut rows: DataFrame, dataset: &Dataset) -> Result<DataFrame> {
+    let Window { from, to } = dataset.selection.window;
+    let arrival = || ident(Column::ArrivalTime.name());
+    let bounds = [
+        from.map(|from| arrival().gt_eq(dataset.calendar.literal(from))),
+        to.map(|to| arrival().lt(dataset.calendar.literal(to))),
+    ];
+    for bound in bounds.into_iter().flatten() {
+        rows = rows.filter(bound)?;
+    }
+    Ok(rows)
+}

@@ -1,0 +1,91 @@
+//! Completes the names of tables, columns and functions.
+
+use std::collections::BTreeSet;
+
+use arrow::array::AsArray;
+use jobcast::analysis::Session;
+use rustyline::completion::Completer;
+use rustyline::highlight::Highlighter;
+use rustyline::hint::Hinter;
+use rustyline::validate::Validator;
+use rustyline::{Context, Helper};
+
+use crate::cli::Result;
+
+const NAMES: &str = "SELECT table_name, column_name FROM information_schema.columns";
+
+#[derive(Default)]
+pub struct Words {
+    tables: BTreeSet<String>,
+    columns: BTreeSet<String>,
+    functions: BTreeSet<String>,
+}
+
+impl Words {
+    /// The names that `session` has now.
+    pub fn of(session: &Session) -> Result<Self> {
+        let mut words = Self { functions: session.functions().into_iter().collect(), ..Self::default() };
+        for batch in session.sql(NAMES)? {
+            for (names, found) in [&mut words.tables, &mut words.columns].into_iter().zip(batch?.columns()) {
+                names.extend(found.as_string::<i32>().iter().flatten().map(str::to_owned));
+            }
+        }
+        Ok(words)
+    }
+
+    /// Where the word at the end of `typed` begins, and what it may be. There are hundreds of
+    /// functions, so they are offered only when no column fits.
+    fn candidates(&self, typed: &str) -> (usize, Vec<String>) {
+        let before = typed.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
+        let word = typed[before.len()..].to_lowercase();
+        let previous = before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
+        let choices = match previous.as_str() {
+            "from" | "join" | "describe" | "\\d" => [&self.tables, &self.functions, &self.columns],
+            _ => [&self.columns, &self.tables, &self.functions],
+        };
+        let fitting = |names: &BTreeSet<String>| -> Vec<String> {
+            names.iter().filter(|name| name.starts_with(&word)).cloned().collect()
+        };
+        let found = choices.into_iter().map(fitting).find(|names| !names.is_empty());
+        (before.len(), found.unwrap_or_default())
+    }
+}
+
+impl Completer for Words {
+    type Candidate = String;
+
+    fn complete(&self, line: &str, at: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
+        Ok(self.candidates(&line[..at]))
+    }
+}
+
+impl Hinter for Words {
+    type Hint = String;
+}
+
+impl Highlighter for Words {}
+impl Validator for Words {}
+impl Helper for Words {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tables_follow_from_and_columns_come_before_functions() {
+        let set = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
+        let words = Words {
+            tables: set(&["jobs", "records"]),
+            columns: set(&["job_id", "priority"]),
+            functions: set(&["percentile"]),
+        };
+        let completed = |typed: &str| {
+            let (start, names) = words.candidates(typed);
+            format!("{}{}", &typed[..start], names.join("|"))
+        };
+        assert_eq!(completed("select 'é', a.JO"), "select 'é', a.job_id");
+        assert_eq!(completed("select * FROM jo"), "select * FROM jobs");
+        assert_eq!(completed("select p"), "select priority");
+        assert_eq!(completed("select pe"), "select percentile");
+    }
+}

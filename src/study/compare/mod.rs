@@ -1,0 +1,178 @@
+//! Sets runs of the same jobs side by side. The figures are the SQL in `queries/compare/`.
+
+mod classes;
+
+use std::collections::BTreeMap;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::compute::concat_batches;
+use arrow::datatypes::{Float64Type, Int64Type};
+
+pub use self::classes::JobClasses;
+use crate::analysis::{AnalysisError, Parameters, Query, Rows, Scope, Session, Sheet};
+use crate::job::at;
+use crate::store::{Context, Store};
+
+type Result<T> = std::result::Result<T, AnalysisError>;
+
+macro_rules! query {
+    ($name:literal) => {
+        Query::parse($name, include_str!(concat!("../../../queries/compare/", $name, ".sql")))?
+    };
+}
+
+/// Two runs of one sequence of jobs: as stores, or as the names of inputs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pair<T = Store> {
+    /// What to call the sequence. Pairs with the same name are dropped together if one crashed.
+    pub sequence: String,
+    /// What to call the other run. Pairs with the same name are pooled.
+    pub policy: String,
+    /// The baseline.
+    pub base: T,
+    /// The run that is measured against it.
+    pub other: T,
+}
+
+impl<T> Pair<T> {
+    /// `other`, called `policy`, against `base`, called `sequence`.
+    pub fn new(sequence: &str, base: T, policy: &str, other: T) -> Self {
+        Self { sequence: sequence.to_owned(), policy: policy.to_owned(), base, other }
+    }
+}
+
+impl Pair<String> {
+    /// Reads CSV with the columns `policy`, `base`, `other` and, unless `base` is to name it,
+    /// `sequence`. `file` is for messages.
+    pub fn parse_list(file: &str, text: &str) -> Result<Vec<Self>> {
+        let sheet = Sheet::parse(file, text, &["sequence", "policy", "base", "other"])?;
+        let mut pairs = Vec::<Self>::new();
+        for line in sheet.lines() {
+            let (base, other) = (line.required("base")?, line.required("other")?);
+            let (sequence, policy) = (line.text("sequence").unwrap_or(base), line.required("policy")?);
+            if pairs.iter().any(|pair| pair.sequence == sequence && pair.policy == policy) {
+                return Err(line.fault(format!("an earlier row also has {sequence} under {policy}")));
+            }
+            pairs.push(Self::new(sequence, base.to_owned(), policy, other.to_owned()));
+        }
+        Ok(pairs)
+    }
+}
+
+/// How to compare runs. Jobs pair by id, array index and occurrence.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// A job that runs for longer than its baseline divided by this is a violation. By default, 0.9.
+    pub alpha: f64,
+    /// Drops a sequence in which any job ran for less than this, or whose runs differ in length.
+    pub min_run_s: Option<f64>,
+    /// Without any, there is no heavy ratio.
+    pub classes: JobClasses,
+    /// Keeps the jobs that arrived in its window, and whose baseline passes its filter.
+    pub scope: Scope,
+}
+
+impl Default for Comparison {
+    fn default() -> Self {
+        Self { alpha: 0.9, min_run_s: None, classes: JobClasses::default(), scope: Scope::default() }
+    }
+}
+
+impl Comparison {
+    /// A row for each pair or, with `by` (as a named query takes it), for each group in each pair.
+    pub fn totals(&self, context: &Context, pairs: &[Pair], by: &str) -> Result<Rows> {
+        let (session, notes) = self.gather(context, pairs, by, self.scope.clone())?;
+        Ok(session.sql("SELECT * FROM totals")?.with_notes(notes))
+    }
+
+    /// A row for each policy, over all of its sequences.
+    pub fn pooled(&self, context: &Context, pairs: &[Pair]) -> Result<Rows> {
+        let scope = Scope { merge_clusters: true, ..self.scope.clone() };
+        let (session, notes) = self.gather(context, pairs, "", scope)?;
+        Ok(session.run(&query!("pooled"), &Parameters::default())?.with_notes(notes))
+    }
+
+    /// A row for each job that is in both runs.
+    pub fn jobs(&self, context: &Context, pair: &Pair) -> Result<Rows> {
+        let session = Session::paired(context, &pair.base, &pair.other, &self.scope)?;
+        session.run(&query!("jobs"), &Parameters::default())
+    }
+
+    /// A session with the table `totals`, and what should be said of it.
+    fn gather(
+        &self,
+        context: &Context,
+        pairs: &[Pair],
+        by: &str,
+        mut scope: Scope,
+    ) -> Result<(Session, Vec<String>)> {
+        if !(self.alpha > 0.0 && self.alpha <= 1.0) {
+            let (name, value) = ("alpha".to_owned(), self.alpha.to_string());
+            return Err(AnalysisError::Value { name, value, expected: "more than 0, up to 1".into() });
+        }
+        // The rows of all pairs must have the same columns.
+        scope.merge_clusters |= pairs.iter().any(|pair| pair.base.clusters().len() < 2 || pair.base.is_simulated());
+        let crashed = self.crashed(context, pairs, &scope)?;
+        let mut notes: Vec<_> =
+            crashed.iter().map(|(sequence, why)| format!("{sequence} is left out: {why}")).collect();
+        let (query, mut batches, mut last) = (query!("totals"), Vec::new(), None);
+        for pair in pairs {
+            let session = Session::paired(context, &pair.base, &pair.other, &scope)?;
+            session.add_table("classes", self.classes.table()?)?;
+            let parameters = Parameters::default()
+                .with("by", by)
+                .with("alpha", self.alpha)
+                .with("classified", u8::from(!self.classes.is_empty()))
+                .with("sequence", &pair.sequence)
+                .with("policy", &pair.policy);
+            let rows = session.run(&query, &parameters)?;
+            let schema = rows.schema();
+            if !crashed.contains_key(pair.sequence.as_str()) {
+                notes.extend_from_slice(rows.notes());
+                let batch = rows.into_batch()?;
+                let unpaired = sum(&batch, "only_in_base") + sum(&batch, "only_in_other");
+                if unpaired > 0 {
+                    notes.push(format!(
+                        "jobs that ran in only one of {} and {} are in no figure: {unpaired}",
+                        pair.sequence, pair.policy
+                    ));
+                }
+                batches.push(batch);
+            }
+            last = Some((session, schema));
+        }
+        let (session, schema) =
+            last.ok_or_else(|| AnalysisError::Sql("there are no runs to compare".to_owned()))?;
+        session.add_table("totals", concat_batches(&schema, &batches)?)?;
+        Ok((session, notes))
+    }
+
+    /// The sequences that the failed-run filter drops, each with the first reason found.
+    fn crashed<'a>(
+        &self,
+        context: &Context,
+        pairs: &'a [Pair],
+        scope: &Scope,
+    ) -> Result<BTreeMap<&'a str, String>> {
+        let mut crashed = BTreeMap::new();
+        let Some(least) = self.min_run_s else { return Ok(crashed) };
+        for Pair { sequence, policy, base, other } in pairs {
+            let session = Session::paired(context, base, other, scope)?;
+            let found = session.run(&query!("crashes"), &Parameters::default())?.into_batch()?;
+            let (expected, ran) = (sum(&found, "base_jobs"), sum(&found, "other_jobs"));
+            let why = match at(found["shortest_run_s"].as_primitive::<Float64Type>(), 0) {
+                _ if ran != expected => format!("{ran} jobs ran under {policy}, and not {expected}"),
+                Some(run) if run < least => format!("a job ran for only {run} s"),
+                _ => continue,
+            };
+            crashed.entry(sequence.as_str()).or_insert(why);
+        }
+        Ok(crashed)
+    }
+}
+
+fn sum(batch: &RecordBatch, column: &str) -> i64 {
+    batch[column].as_primitive::<Int64Type>().iter().flatten().sum()
+}
