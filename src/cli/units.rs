@@ -61,9 +61,10 @@ pub fn size(mib: f64) -> String {
 /// `2024-03-01 08:30:00 CET`.
 pub fn instant(micros: Micros, zone: Option<&TimeZone>) -> String {
     match jiff::Timestamp::from_microsecond(micros) {
-        Ok(at) => {
-            at.to_zoned(zone.cloned().unwrap_or(TimeZone::UTC)).strftime("%F %T%.f %Z").to_string()
-        }
+        Ok(at) => at
+            .to_zoned_datetime(zone.cloned().unwrap_or(TimeZone::UTC))
+            .strftime("%F %T%.f %Z")
+            .to_string(),
         Err(_) => format!("{micros} µs from 1970"),
     }
 }

@@ -48,7 +48,7 @@ pub struct IngestReport {
     /// Parts of the store that stayed as they were.
     pub parts_kept: u64,
     /// The columns that logs of each format gave any value for.
-    filled: Vec<(Format, BTreeSet<Column>)>,
+    pub(super) filled: Vec<(Format, BTreeSet<Column>)>,
 }
 
 impl IngestReport {
