@@ -60,7 +60,9 @@ fn body(statement: &mut Statement) -> Option<&mut ast::Statement> {
 /// Whether `statement` calls the scalar function `name`.
 pub(super) fn calls(statement: &mut Statement, name: &str) -> bool {
     let find = |expr: &Expr| match expr {
-        Expr::Function(call) if call.name.to_string().trim_matches('"').eq_ignore_ascii_case(name) => {
+        Expr::Function(call)
+            if call.name.to_string().trim_matches('"').eq_ignore_ascii_case(name) =>
+        {
             ControlFlow::Break(())
         }
         _ => ControlFlow::Continue(()),
@@ -81,7 +83,8 @@ impl Bindings {
         for (name, time) in Self::BUILT_IN[1..].iter().zip(times) {
             let time = time.map_or("NULL".to_owned(), |time| time.to_string());
             let typed = format!("arrow_cast({time}, '{}')", dataset.calendar.time_type());
-            let parsed = Parser::new(&GenericDialect).try_with_sql(&typed).and_then(|mut p| p.parse_expr());
+            let parsed =
+                Parser::new(&GenericDialect).try_with_sql(&typed).and_then(|mut p| p.parse_expr());
             let parsed = parsed.map_err(|error| AnalysisError::Sql(error.to_string()))?;
             bindings.scalars.insert(format!("${name}"), parsed);
         }
@@ -103,7 +106,9 @@ impl Bindings {
             Value::Number(number) => {
                 typed(text(number.map(|n| n.to_string())), ast::DataType::DoublePrecision)
             }
-            Value::Count(count) => typed(text(count.map(|n| n.to_string())), ast::DataType::BigInt(None)),
+            Value::Count(count) => {
+                typed(text(count.map(|n| n.to_string())), ast::DataType::BigInt(None))
+            }
             Value::Text(Some(text)) => Expr::value(ast::Value::SingleQuotedString(text)),
             Value::Text(None) => typed(None, ast::DataType::Text),
             Value::Columns(columns) => {
@@ -161,7 +166,8 @@ impl VisitorMut for &Bindings {
     type Break = AnalysisError;
 
     fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<AnalysisError> {
-        if let Some(OrderByKind::Expressions(keys)) = query.order_by.as_mut().map(|by| &mut by.kind) {
+        if let Some(OrderByKind::Expressions(keys)) = query.order_by.as_mut().map(|by| &mut by.kind)
+        {
             self.expand(keys, |key| Some(&mut key.expr), column);
             if keys.is_empty() {
                 query.order_by = None;
@@ -183,7 +189,11 @@ impl VisitorMut for &Bindings {
 
     fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<AnalysisError> {
         fn unnamed(arg: &mut FunctionArg) -> Option<&mut Expr> {
-            if let FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) = arg { Some(expr) } else { None }
+            if let FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) = arg {
+                Some(expr)
+            } else {
+                None
+            }
         }
         if let TableFactor::Table { args: Some(call), .. } = table {
             let text = |name: &str| Expr::value(ast::Value::SingleQuotedString(name.to_owned()));
@@ -193,7 +203,8 @@ impl VisitorMut for &Bindings {
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<AnalysisError> {
-        if let Expr::Function(ast::Function { over: Some(WindowType::WindowSpec(over)), .. }) = expr {
+        if let Expr::Function(ast::Function { over: Some(WindowType::WindowSpec(over)), .. }) = expr
+        {
             self.expand(&mut over.partition_by, |key| Some(key), column);
         }
         let Some(name) = placeholder(expr) else { return ControlFlow::Continue(()) };

@@ -96,8 +96,8 @@ impl Formula {
 
     pub(super) fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
         let columns = self.columns.iter().zip(self.input.fields());
-        let columns =
-            columns.map(|(&column, field)| Ok(cast(batch.column(column as usize), field.data_type())?));
+        let columns = columns
+            .map(|(&column, field)| Ok(cast(batch.column(column as usize), field.data_type())?));
         let input = RecordBatch::try_new(Arc::clone(&self.input), columns.collect::<Result<_>>()?)?;
         Ok(self.expression.evaluate(&input)?.into_array(batch.num_rows())?)
     }

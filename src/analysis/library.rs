@@ -53,7 +53,8 @@ impl Library {
         for file in folder.list()? {
             let path = file.location.below(folder).unwrap_or_default();
             let name = path.strip_suffix(".sql");
-            let Some(name) = name.filter(|name| !name.contains('/') && !name.starts_with('.')) else {
+            let Some(name) = name.filter(|name| !name.contains('/') && !name.starts_with('.'))
+            else {
                 continue;
             };
             let text = file.location.read()?;

@@ -45,20 +45,24 @@ impl Session {
         // Two runs of one sequence may well name their one cluster differently.
         let several = [base, other].iter().any(|store| store.clusters().len() > 1);
         let mut bindings = Bindings::default();
-        bindings.set("cluster", Value::Columns(Vec::from_iter(several.then(|| "cluster".to_owned()))));
+        bindings
+            .set("cluster", Value::Columns(Vec::from_iter(several.then(|| "cluster".to_owned()))));
 
         for (name, store) in [("base", base), ("other", other)] {
             let dataset = Dataset::new(context, store, &scope)?;
             let planner = engine::planner(&dataset.calendar);
             let rows = arrived(views::stored(&planner, &dataset)?, &dataset)?;
-            let selected = scope.selection.filter.as_ref().map_or(lit(true), |f| views::passes(&rows, f));
+            let selected =
+                scope.selection.filter.as_ref().map_or(lit(true), |f| views::passes(&rows, f));
             let mut rows = rows.with_column("selected", selected)?;
             if !store.is_simulated() {
                 let unknown = ScalarValue::try_from(dataset.calendar.time_type())?;
                 rows = rows.with_column(OBSERVED_START, lit(unknown))?;
             }
             planner.register_table("records", rows.into_view())?;
-            let view = |text| views::plan(&planner, text, &bindings).map(|plan| ViewTable::new(plan, None));
+            let view = |text| {
+                views::plan(&planner, text, &bindings).map(|plan| ViewTable::new(plan, None))
+            };
             planner.register_table("derived", Arc::new(view(views::DERIVED)?))?;
             sql.register_table(name, Arc::new(view(SIDE)?))?;
         }

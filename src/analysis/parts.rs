@@ -137,7 +137,9 @@ impl TableProvider for StoredTable {
 
         let location = self.dataset.store.location();
         let url = ObjectStoreUrl::parse(location.origin())?;
-        state.runtime_env().register_object_store(url.as_ref(), Arc::clone(location.object_store()));
+        state
+            .runtime_env()
+            .register_object_store(url.as_ref(), Arc::clone(location.object_store()));
         let source = ParquetSource::new(self.schema()).with_metadata_size_hint(FOOTER_BYTES);
         let scan = FileScanConfigBuilder::new(url, Arc::new(source))
             .with_file_groups((0..count).map(group).collect())

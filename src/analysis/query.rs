@@ -69,7 +69,9 @@ impl Query {
         let sql = sql.trim_start_matches('\u{feff}');
         let (mut description, mut parameters, mut needs) = (Vec::new(), Vec::new(), Vec::new());
         let mut described = false;
-        for line in sql.trim_start().lines().map_while(|line| line.strip_prefix("--")).map(str::trim) {
+        for line in
+            sql.trim_start().lines().map_while(|line| line.strip_prefix("--")).map(str::trim)
+        {
             if let Some(declaration) = line.strip_prefix('$') {
                 parameters.push(Parameter::parse(declaration).map_err(fault)?);
             } else if let Some(names) = line.strip_prefix("Needs:") {
@@ -140,9 +142,12 @@ impl Query {
 impl Parameter {
     /// Reads `name (kind, default value): help`.
     fn parse(line: &str) -> std::result::Result<Self, String> {
-        let parts = line.split_once(" (").and_then(|(name, rest)| Some((name, rest.split_once("):")?)));
+        let parts =
+            line.split_once(" (").and_then(|(name, rest)| Some((name, rest.split_once("):")?)));
         let Some((name, (about, help))) = parts else {
-            return Err(format!("declare a parameter as $name (kind, default value): help, not ${line}"));
+            return Err(format!(
+                "declare a parameter as $name (kind, default value): help, not ${line}"
+            ));
         };
         let (kind, default) = match about.split_once(", default ") {
             Some((kind, default)) => (kind, Some(default.to_owned())),
@@ -151,7 +156,9 @@ impl Parameter {
         if Bindings::BUILT_IN.contains(&name) {
             return Err(format!("every query has ${name} already; choose another name"));
         }
-        if !["columns", "interval", "number", "count", "text"].contains(&kind) && !kind.contains('|') {
+        if !["columns", "interval", "number", "count", "text"].contains(&kind)
+            && !kind.contains('|')
+        {
             return Err(format!(
                 "${name} is of the kind {kind:?}; there are columns, interval, number, count, text \
                  and choices such as this|that"
@@ -181,9 +188,11 @@ impl Parameter {
                 })?)
             }
             ("number", _) => Value::Number(
-                text.map(|text| text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0))
-                    .map(|number| number.ok_or_else(|| refuse("a number that is not negative")))
-                    .transpose()?,
+                text.map(|text| {
+                    text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
+                })
+                .map(|number| number.ok_or_else(|| refuse("a number that is not negative")))
+                .transpose()?,
             ),
             ("count", _) => Value::Count(
                 text.map(str::parse).transpose().map_err(|_| refuse("a whole number"))?,
@@ -192,7 +201,9 @@ impl Parameter {
                 text.parse::<Interval>()?;
                 Value::Text(Some(text.to_owned()))
             }
-            (choices, Some(text)) if choices != "text" && !choices.split('|').any(|c| c == text) => {
+            (choices, Some(text))
+                if choices != "text" && !choices.split('|').any(|c| c == text) =>
+            {
                 return Err(refuse(&choices.replace('|', " or ")));
             }
             _ => Value::Text(text.map(str::to_owned)),

@@ -34,7 +34,9 @@ impl Rows {
     pub(super) fn new(engine: &Arc<Engine>, stream: SendableRecordBatchStream) -> Self {
         let schema = stream.schema();
         let fields = schema.fields().iter().map(|field| match field.data_type() {
-            DataType::Utf8View | DataType::LargeUtf8 => Field::new(field.name(), DataType::Utf8, true),
+            DataType::Utf8View | DataType::LargeUtf8 => {
+                Field::new(field.name(), DataType::Utf8, true)
+            }
             other => Field::new(field.name(), other.clone(), true),
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));

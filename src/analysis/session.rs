@@ -54,7 +54,9 @@ impl Session {
             });
         }
         let tables = Arc::new(MemorySchemaProvider::new());
-        for (view, table) in views::tables(&Dataset::new(&self.engine.context, store, &self.scope)?)? {
+        for (view, table) in
+            views::tables(&Dataset::new(&self.engine.context, store, &self.scope)?)?
+        {
             if view == "jobs" {
                 sql.register_table(TableReference::bare(name), Arc::clone(&table))?;
             }
@@ -108,7 +110,8 @@ impl Session {
     pub fn functions(&self) -> Vec<String> {
         let state = self.engine.sql.state();
         let names = state.scalar_functions().keys().chain(state.aggregate_functions().keys());
-        let names = names.chain(state.window_functions().keys()).chain(state.table_functions().keys());
+        let names =
+            names.chain(state.window_functions().keys()).chain(state.table_functions().keys());
         names.cloned().collect()
     }
 
@@ -136,7 +139,8 @@ impl Session {
             notes.extend_from_slice(self.dataset.capacity_notes());
         }
         // Made anew, so that what one statement spills is freed with it.
-        let percentiles = functions::percentile_functions(Spill::new(context, context.memory_limit / 16));
+        let percentiles =
+            functions::percentile_functions(Spill::new(context, context.memory_limit / 16));
         percentiles.into_iter().for_each(|function| sql.register_udaf(function));
 
         let plan = self.engine.wait(sql.state().statement_to_plan(statement))?;

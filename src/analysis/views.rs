@@ -31,7 +31,8 @@ pub(super) fn tables(dataset: &Arc<Dataset>) -> Result<[(&'static str, Table); 4
     let window = dataset.selection.window;
     let first_of = |columns: &[&str]| coalesce(columns.iter().map(|&name| ident(name)).collect());
     if let Some(to) = window.to {
-        records = records.filter(first_of(&["submit_time", "arrival_time"]).lt(dataset.calendar.literal(to)))?;
+        records = records
+            .filter(first_of(&["submit_time", "arrival_time"]).lt(dataset.calendar.literal(to)))?;
     }
     if let Some(from) = window.from {
         let last = first_of(&["end_time", "as_of_time", "start_time", "submit_time"]);

@@ -94,7 +94,11 @@ impl ExecutionPlan for ReserveExec {
         Ok(Arc::new(Self(children.swap_remove(0))))
     }
 
-    fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(
+        &self,
+        partition: usize,
+        task: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
         let reservation = MemoryConsumer::new("a window function").register(task.memory_pool());
         let batches = self.0.execute(partition, task)?.map(move |batch| {
             let batch = batch?;

@@ -110,7 +110,11 @@ fn list(app: &App, library: &Library) -> Result {
             writeln!(out, "{}", printable(&format!("{}: {}", query.name(), query.description())))?;
             for parameter in query.parameters() {
                 let Parameter { kind, help, .. } = parameter;
-                writeln!(out, "{}", printable(&format!("    {:18} {help} [{kind}]", usage(parameter))))?;
+                writeln!(
+                    out,
+                    "{}",
+                    printable(&format!("    {:18} {help} [{kind}]", usage(parameter)))
+                )?;
             }
         }
         return Ok(());

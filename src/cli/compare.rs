@@ -72,9 +72,11 @@ impl Args {
         comparison.scope.timezone = self.inputs.timezone.clone();
         comparison.scope.merge_clusters = self.merge_clusters;
         if let Some(file) = &self.classes {
-            comparison.classes = JobClasses::parse(file, &app.context.storage.locate(file)?.read_text()?)?;
+            comparison.classes =
+                JobClasses::parse(file, &app.context.storage.locate(file)?.read_text()?)?;
         }
-        let mut results = self.destination.open(app, self.inputs.timezone.as_ref(), Style::Readable)?;
+        let mut results =
+            self.destination.open(app, self.inputs.timezone.as_ref(), Style::Readable)?;
 
         let mut stores = HashMap::<String, Store>::new();
         let mut open = |name: String| -> Result<Store> {
@@ -85,7 +87,12 @@ impl Args {
         };
         let mut pairs = Vec::new();
         for pair in self.named_pairs(app)? {
-            pairs.push(Pair::new(&pair.sequence, open(pair.base)?, &pair.policy, open(pair.other)?));
+            pairs.push(Pair::new(
+                &pair.sequence,
+                open(pair.base)?,
+                &pair.policy,
+                open(pair.other)?,
+            ));
         }
         let rows = match &self.by {
             None if self.jobs => comparison.jobs(&app.context, &pairs[0]),

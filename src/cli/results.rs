@@ -32,7 +32,12 @@ pub struct Results<'a> {
 enum Target {
     Screen,
     /// With no format, Parquet. The file appears only when the command has succeeded.
-    File { name: String, format: Option<Format>, upload: Upload, rows: Option<u64> },
+    File {
+        name: String,
+        format: Option<Format>,
+        upload: Upload,
+        rows: Option<u64>,
+    },
 }
 
 impl Destination {
@@ -55,7 +60,11 @@ impl Destination {
                     Some("parquet") => None,
                     Some("csv") => Some(Format::Csv),
                     Some("json") => Some(Format::Json),
-                    _ => return Err(Failure::usage("-o: the name must end in .parquet, .csv or .json")),
+                    _ => {
+                        return Err(Failure::usage(
+                            "-o: the name must end in .parquet, .csv or .json",
+                        ));
+                    }
                 };
                 Target::File { upload: app.create(&name, self.force)?, name, format, rows: None }
             }
@@ -82,7 +91,9 @@ impl Results<'_> {
         Ok(Some(match &mut self.target {
             Target::Screen => self.app.printer(zone).print(schema, batches(rows), self.style)?,
             Target::File { rows: Some(_), .. } => {
-                return Err(Failure::usage("-o takes one result, and these statements give several"));
+                return Err(Failure::usage(
+                    "-o takes one result, and these statements give several",
+                ));
             }
             Target::File { format: None, upload, rows: count, .. } => {
                 *count.insert(rows.write_parquet(upload)?)

@@ -48,7 +48,9 @@ impl Args {
         let mut names = self.names.iter().chain(self.tables.iter().map(|(_, input)| input));
         let typed = self.command.is_none() && self.file.as_deref().is_none_or(|file| file == "-");
         if typed && names.any(|name| name == "-") {
-            return Err(Failure::usage("standard input has the log, so give the SQL with -c or -f"));
+            return Err(Failure::usage(
+                "standard input has the log, so give the SQL with -c or -f",
+            ));
         }
         let script = match self.file.as_deref() {
             Some("-") => Some(io::read_to_string(io::stdin())?),
@@ -58,7 +60,8 @@ impl Args {
         if script.is_none() && self.destination.is_file() {
             return Err(Failure::usage("-o needs a statement, from -c or -f"));
         }
-        let mut results = self.destination.open(app, self.inputs.timezone.as_ref(), Style::Exact)?;
+        let mut results =
+            self.destination.open(app, self.inputs.timezone.as_ref(), Style::Exact)?;
         let session = self.session(app)?;
         let Some(script) = script else { return shell::run(app, &session, &mut results) };
         let mut statements = session.script(&script)?.peekable();

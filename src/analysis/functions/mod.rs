@@ -77,7 +77,11 @@ fn overlap_s(args: &[ColumnarValue]) -> Result<ArrayRef> {
     if let [_, _, Scalar(Time(from, _)), Scalar(Time(to, _))] = *args {
         let args = ColumnarValue::values_to_arrays(&args[..2])?;
         let overlap = |start, end| overlap(Window { from, to }, start, end);
-        return Ok(Arc::new(binary::<_, _, _, Float64Type>(times(&args[0]), times(&args[1]), overlap)?));
+        return Ok(Arc::new(binary::<_, _, _, Float64Type>(
+            times(&args[0]),
+            times(&args[1]),
+            overlap,
+        )?));
     }
     let args = ColumnarValue::values_to_arrays(args)?;
     let overlaps = (0..args[0].len()).map(|row| {
@@ -134,8 +138,10 @@ fn interval_start(calendar: &Calendar, args: &[ColumnarValue]) -> Result<ArrayRe
 
 /// `capacity(cluster, from, to)`: the machine's mean size over a period.
 pub(super) fn capacity(dataset: Arc<Dataset>) -> ScalarUDF {
-    let fields = [("cores", Float64), ("mem_mib", Float64), ("gpus", Float64), ("inferred", Boolean)];
-    let fields: Fields = fields.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect();
+    let fields =
+        [("cores", Float64), ("mem_mib", Float64), ("gpus", Float64), ("inferred", Boolean)];
+    let fields: Fields =
+        fields.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect();
     let time = dataset.calendar.time_type();
     let (inputs, output) = (vec![Utf8, time.clone(), time], DataType::Struct(fields.clone()));
     function(CAPACITY, inputs, output, move |args| {

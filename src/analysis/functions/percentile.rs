@@ -78,7 +78,11 @@ impl AggregateUDFImpl for Percentile {
     }
 
     fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(if self.several { DataType::new_list(DataType::Float64, true) } else { DataType::Float64 })
+        Ok(if self.several {
+            DataType::new_list(DataType::Float64, true)
+        } else {
+            DataType::Float64
+        })
     }
 
     fn state_fields(&self, args: StateFieldsArgs) -> Result<Vec<FieldRef>> {
@@ -95,7 +99,10 @@ impl AggregateUDFImpl for Percentile {
         true
     }
 
-    fn create_groups_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
+    fn create_groups_accumulator(
+        &self,
+        args: AccumulatorArgs,
+    ) -> Result<Box<dyn GroupsAccumulator>> {
         Ok(Box::new(self.tallies(&args)?))
     }
 }
@@ -202,7 +209,8 @@ impl Tallies {
     }
 
     fn results(&self, tallies: &[Tally]) -> Result<ArrayRef> {
-        let found = tallies.iter().map(|tally| tally.percentiles(&self.percents, &self.memory.spill));
+        let found =
+            tallies.iter().map(|tally| tally.percentiles(&self.percents, &self.memory.spill));
         let found = found.collect::<std::result::Result<Vec<_>, _>>()?.into_iter();
         Ok(if self.several {
             let lists = found.map(|values| Some(values?.into_iter().map(Some)));

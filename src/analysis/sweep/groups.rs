@@ -68,7 +68,8 @@ pub(super) struct Groups {
 impl Groups {
     /// `names` are columns of `jobs`.
     pub(super) fn new(names: &[String], calendar: &Calendar, memory_limit: usize) -> Result<Self> {
-        let keys = names.iter().map(|name| Formula::new(name, calendar)).collect::<Result<Vec<_>>>()?;
+        let keys =
+            names.iter().map(|name| Formula::new(name, calendar)).collect::<Result<Vec<_>>>()?;
         let fields = keys.iter().map(|key| SortField::new(key.data_type.clone()));
         let converter = RowConverter::new(fields.collect())?;
         Ok(Self { keys, converter, seen: Numbering::shared(memory_limit) })

@@ -40,7 +40,8 @@ pub(super) fn run(call: &Call) -> Result<()> {
     }
     let names = Numbering::<(u32, String)>::shared(dataset.context.memory_limit);
     let plot = |batch: &RecordBatch, steps: &mut Steps<2>| {
-        let (stays, lists) = (Stays::new(batch, dataset.selection.window), batch.texts(Column::Licenses));
+        let (stays, lists) =
+            (Stays::new(batch, dataset.selection.window), batch.texts(Column::Licenses));
         for (row, group) in call.groups.of(batch)?.into_iter().enumerate() {
             // A suspended job keeps its licences.
             let (Some(list), Some((stay, _))) = (at(lists, row), stays.running(row)) else {
@@ -49,7 +50,12 @@ pub(super) fn run(call: &Call) -> Result<()> {
             let counted = f64::from(stays.window.contains(stays.start.value(row)));
             for (name, count) in list.split(',').filter(|item| !item.is_empty()).map(split_count) {
                 let series = lock(&names).number(&(group, name.to_owned()))?;
-                steps.push(Step { time: stay.start, series, jobs: 1, amounts: [count, counted] })?;
+                steps.push(Step {
+                    time: stay.start,
+                    series,
+                    jobs: 1,
+                    amounts: [count, counted],
+                })?;
                 steps.push(Step { time: stay.end, series, jobs: -1, amounts: [-count, 0.0] })?;
             }
         }
@@ -59,7 +65,8 @@ pub(super) fn run(call: &Call) -> Result<()> {
     call.sweep(&[Column::Licenses]).run(plot, |steps| {
         for step in steps {
             let license = slot(&mut licenses, step.series);
-            let (since, peak) = (std::mem::replace(&mut license.since, step.time), license.held.peak());
+            let (since, peak) =
+                (std::mem::replace(&mut license.since, step.time), license.held.peak());
             if since != step.time {
                 license.held.hold((step.time - since) as f64);
             }

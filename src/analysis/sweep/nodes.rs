@@ -20,7 +20,8 @@ const REMEMBERED_NODES: usize = 64;
 pub(super) fn fields() -> Vec<Field> {
     let reals = ["busy_s", "span_s", "core_s", "peak_cores"];
     let reals = reals.map(|name| Field::new(name, DataType::Float64, true));
-    let first = [Field::new("node", DataType::Utf8, false), Field::new("jobs", DataType::Int64, false)];
+    let first =
+        [Field::new("node", DataType::Utf8, false), Field::new("jobs", DataType::Int64, false)];
     first.into_iter().chain(reals).collect()
 }
 
@@ -43,7 +44,8 @@ pub(super) fn run(call: &Call) -> Result<()> {
     let origins = earliest_starts(call)?;
     let names = Numbering::<(u32, String)>::shared(dataset.context.memory_limit);
     let numbers = |group: u32, list: &str| -> Result<Arc<[u32]>> {
-        let hosts = list.parse::<HostList>().map_err(|error| AnalysisError::Sql(error.to_string()))?;
+        let hosts =
+            list.parse::<HostList>().map_err(|error| AnalysisError::Sql(error.to_string()))?;
         let mut names = lock(&names);
         hosts.iter().map(|host| names.number(&(group, host))).collect()
     };
@@ -55,14 +57,20 @@ pub(super) fn run(call: &Call) -> Result<()> {
             let (Some((stay, share)), Some(list)) = (stays.running(row), at(lists, row)) else {
                 continue;
             };
-            let nodes = remembered.get(&(group, list)).cloned().map_or_else(|| numbers(group, list), Ok)?;
+            let nodes =
+                remembered.get(&(group, list)).cloned().map_or_else(|| numbers(group, list), Ok)?;
             let origin = origins[group as usize].unwrap_or(stay.start);
             let [start, end] = [stay.start, stay.end].map(|time| time - (time - origin) % SECOND);
             let cores = at(cores, row).unwrap_or(0.0) * share / nodes.len() as f64;
             let core_s = cores * seconds(stay.end - stay.start);
             let counted = f64::from(stays.window.contains(stays.start.value(row)));
             for &series in nodes.iter() {
-                steps.push(Step { time: start, series, jobs: 1, amounts: [cores, core_s, counted] })?;
+                steps.push(Step {
+                    time: start,
+                    series,
+                    jobs: 1,
+                    amounts: [cores, core_s, counted],
+                })?;
                 steps.push(Step { time: end, series, jobs: -1, amounts: [-cores, 0.0, 0.0] })?;
             }
             if nodes.len() <= REMEMBERED_NODES {
@@ -90,7 +98,10 @@ pub(super) fn run(call: &Call) -> Result<()> {
 
     let names = lock(&names);
     let groups: Vec<_> = names.keys().iter().map(|&(group, _)| group).collect();
-    let spans = nodes.iter().zip(&groups).map(|(node, &group)| Some(seconds(node.since? - origins[group as usize]?)));
+    let spans = nodes
+        .iter()
+        .zip(&groups)
+        .map(|(node, &group)| Some(seconds(node.since? - origins[group as usize]?)));
     let cores = |figure: fn(&Node) -> f64| -> ArrayRef {
         let known = dataset.store.has(Column::Cores);
         Arc::new(nodes.iter().map(|node| known.then(|| figure(node))).collect::<Float64Array>())
@@ -114,7 +125,8 @@ fn earliest_starts(call: &Call) -> Result<Vec<Option<Micros>>> {
         sweep.context.check()?;
         call.check()?;
         let batch = batch?;
-        let (stays, lists) = (Stays::new(&batch, sweep.selection.window), batch.texts(Column::NodeList));
+        let (stays, lists) =
+            (Stays::new(&batch, sweep.selection.window), batch.texts(Column::NodeList));
         for (row, group) in call.groups.of(&batch)?.into_iter().enumerate() {
             if let (Some((stay, _)), Some(_)) = (stays.running(row), at(lists, row)) {
                 let known = slot(&mut earliest, group);
@@ -123,7 +135,9 @@ fn earliest_starts(call: &Call) -> Result<Vec<Option<Micros>>> {
         }
         // With one group, nothing that arrives later can start sooner.
         let arrived = stays.arrival.values().last().copied();
-        if call.groups.fields().next().is_none() && earliest.first().is_some_and(|&first| first <= arrived) {
+        if call.groups.fields().next().is_none()
+            && earliest.first().is_some_and(|&first| first <= arrived)
+        {
             break;
         }
     }

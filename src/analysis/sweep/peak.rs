@@ -38,7 +38,8 @@ pub(in crate::analysis) fn peaks(
             let (stays, cores) = (Stays::new(batch, selection.window), batch.reals(Column::Cores));
             let mut seen = Vec::<Sizes>::new();
             for (row, group) in groups.of(batch)?.into_iter().enumerate() {
-                let (Some((stay, share)), Some(cores)) = (stays.running(row), at(cores, row)) else {
+                let (Some((stay, share)), Some(cores)) = (stays.running(row), at(cores, row))
+                else {
                     continue;
                 };
                 let fractions = cores != f64::from(cores as u32);

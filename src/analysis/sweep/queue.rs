@@ -55,7 +55,12 @@ impl<'a, const N: usize> Steps<'a, N> {
 
     /// One job that holds `amounts` during `stay`.
     #[inline]
-    pub(super) fn hold(&mut self, series: u32, stay: &Range<Micros>, amounts: [f64; N]) -> Result<()> {
+    pub(super) fn hold(
+        &mut self,
+        series: u32,
+        stay: &Range<Micros>,
+        amounts: [f64; N],
+    ) -> Result<()> {
         self.push(Step { time: stay.start, series, jobs: 1, amounts })?;
         self.push(Step { time: stay.end, series, jobs: -1, amounts: amounts.map(|amount| -amount) })
     }
@@ -140,7 +145,9 @@ impl<const N: usize> Queue<N> {
         for steps in run {
             let first = steps[0].time;
             let block = if self.spill.is_over_budget() {
-                Block::Spilled(self.spill.write(&steps.iter().flat_map(encode).collect::<Vec<_>>())?)
+                Block::Spilled(
+                    self.spill.write(&steps.iter().flat_map(encode).collect::<Vec<_>>())?,
+                )
             } else {
                 self.spill.resize(0, Self::BLOCK_BYTES);
                 Block::Held(steps)
@@ -160,7 +167,9 @@ impl<const N: usize> Queue<N> {
         loop {
             // Taking as much as is left over keeps the cost of merging that again linear.
             let most = MERGED_BLOCKS.max(self.merged.len() / BLOCK_STEPS);
-            let next = || self.blocks.first_entry().filter(|b| b.key().0 < until).map(|b| b.remove_entry());
+            let next = || {
+                self.blocks.first_entry().filter(|b| b.key().0 < until).map(|b| b.remove_entry())
+            };
             let mut due: Vec<_> = std::iter::from_fn(next).take(most).collect();
             // In this order a run's blocks join up again, and the sort only has to merge.
             due.sort_unstable_by_key(|&((_, received), _)| received);
@@ -171,7 +180,8 @@ impl<const N: usize> Queue<N> {
                         self.merged.extend(steps);
                     }
                     Block::Spilled(extent) => {
-                        self.merged.extend(self.spill.read(extent)?.chunks_exact(N + 2).map(decode));
+                        self.merged
+                            .extend(self.spill.read(extent)?.chunks_exact(N + 2).map(decode));
                     }
                 }
             }
@@ -227,8 +237,10 @@ mod tests {
             let mut hand_over = |run| queue.push(run);
             let mut steps = Steps::new(3_000, &mut hand_over);
             for _ in 0..5_000 {
-                let time = part * 100 * SECOND + random.random_range(0..2_000 * SECOND) / unit * unit;
-                let step = Step { time, series: random.random_range(0..2), jobs: -1, amounts: [0.5] };
+                let time =
+                    part * 100 * SECOND + random.random_range(0..2_000 * SECOND) / unit * unit;
+                let step =
+                    Step { time, series: random.random_range(0..2), jobs: -1, amounts: [0.5] };
                 *expected.entry((time, step.series)).or_insert(0.0) += 0.5;
                 steps.push(step).unwrap();
             }

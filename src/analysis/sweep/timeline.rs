@@ -44,7 +44,10 @@ const FIGURES: [(&str, Column, Figure); 15] = [
 pub(super) fn fields(calendar: &Calendar) -> Vec<Field> {
     let times = ["interval_time", "from_time", "to_time"];
     let times = times.map(|name| Field::new(name, calendar.time_type(), false));
-    times.into_iter().chain(FIGURES.map(|(name, ..)| Field::new(name, DataType::Float64, true))).collect()
+    times
+        .into_iter()
+        .chain(FIGURES.map(|(name, ..)| Field::new(name, DataType::Float64, true)))
+        .collect()
 }
 
 pub(super) fn run(call: &Call, interval: Interval) -> Result<()> {
@@ -243,7 +246,8 @@ impl Walker<'_> {
             (self.now, self.horizon, self.current) = (now, current.end.min(change), Some(current));
             for &group in &self.active {
                 let group = group as usize;
-                self.tracks[group].capacity = self.capacity(self.tracks[group].cluster.as_deref(), now);
+                self.tracks[group].capacity =
+                    self.capacity(self.tracks[group].cluster.as_deref(), now);
             }
         }
         Ok(())
@@ -286,12 +290,15 @@ impl Walker<'_> {
     fn send(&mut self) -> Result<()> {
         let (rows, dataset) = (std::mem::take(&mut self.rows), self.call.dataset);
         let times = (0..3).map(|place| -> ArrayRef {
-            let times = TimestampMicrosecondArray::from_iter_values(rows.iter().map(|row| row.times[place]));
+            let times = TimestampMicrosecondArray::from_iter_values(
+                rows.iter().map(|row| row.times[place]),
+            );
             Arc::new(times.with_timezone(Arc::clone(dataset.calendar.name())))
         });
         let figures = FIGURES.iter().enumerate().map(|(place, &(_, needs, _))| -> ArrayRef {
             let known = dataset.store.has(needs);
-            let figures = rows.iter().map(|row| Some(row.figures[place]).filter(|x| known && !x.is_nan()));
+            let figures =
+                rows.iter().map(|row| Some(row.figures[place]).filter(|x| known && !x.is_nan()));
             Arc::new(figures.collect::<Float64Array>())
         });
         let groups: Vec<_> = rows.iter().map(|row| row.group).collect();

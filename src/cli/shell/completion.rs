@@ -24,9 +24,12 @@ pub struct Words {
 impl Words {
     /// The names that `session` has now.
     pub fn of(session: &Session) -> Result<Self> {
-        let mut words = Self { functions: session.functions().into_iter().collect(), ..Self::default() };
+        let mut words =
+            Self { functions: session.functions().into_iter().collect(), ..Self::default() };
         for batch in session.sql(NAMES)? {
-            for (names, found) in [&mut words.tables, &mut words.columns].into_iter().zip(batch?.columns()) {
+            for (names, found) in
+                [&mut words.tables, &mut words.columns].into_iter().zip(batch?.columns())
+            {
                 names.extend(found.as_string::<i32>().iter().flatten().map(str::to_owned));
             }
         }
@@ -36,7 +39,8 @@ impl Words {
     /// Where the word at the end of `typed` begins, and what it may be. There are hundreds of
     /// functions, so they are offered only when no column fits.
     fn candidates(&self, typed: &str) -> (usize, Vec<String>) {
-        let before = typed.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
+        let before =
+            typed.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
         let word = typed[before.len()..].to_lowercase();
         let previous = before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
         let choices = match previous.as_str() {
@@ -54,7 +58,12 @@ impl Words {
 impl Completer for Words {
     type Candidate = String;
 
-    fn complete(&self, line: &str, at: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
+    fn complete(
+        &self,
+        line: &str,
+        at: usize,
+        _: &Context,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
         Ok(self.candidates(&line[..at]))
     }
 }

@@ -96,7 +96,9 @@ fn read(editor: &mut Editor<Words, FileHistory>, interactive: bool) -> Result<Op
             Ok(line) => input = format!("{input}{line}\n").trim_start().to_owned(),
             Err(ReadlineError::Interrupted) => input.clear(),
             // The last statement of a script needs no semicolon.
-            Err(ReadlineError::Eof) => return Ok((!interactive && !input.is_empty()).then_some(input)),
+            Err(ReadlineError::Eof) => {
+                return Ok((!interactive && !input.is_empty()).then_some(input));
+            }
             Err(error) => return Err(error.into()),
         }
         if is_complete(input.trim_end()) {
@@ -117,7 +119,9 @@ fn is_complete(input: &str) -> bool {
 
 impl Shell<'_, '_> {
     fn execute(&mut self, input: &str) -> Result {
-        let Some(command) = input.strip_prefix('\\') else { return self.script(input, self.timing) };
+        let Some(command) = input.strip_prefix('\\') else {
+            return self.script(input, self.timing);
+        };
         match command.trim_end_matches(';').split_whitespace().collect::<Vec<_>>()[..] {
             ["d"] => self.script(TABLES, false),
             ["d", table] => self.script(&format!("DESCRIBE {table}"), false),
@@ -147,8 +151,10 @@ impl Shell<'_, '_> {
 
 /// `jobcast/history` in the user's folder for state, which is made if need be.
 fn history_file() -> Option<PathBuf> {
-    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    let folder = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("jobcast");
+    let state =
+        std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    let folder =
+        state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("jobcast");
     std::fs::create_dir_all(&folder).ok().map(|()| folder.join("history"))
 }
 

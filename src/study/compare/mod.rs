@@ -50,9 +50,12 @@ impl Pair<String> {
         let mut pairs = Vec::<Self>::new();
         for line in sheet.lines() {
             let (base, other) = (line.required("base")?, line.required("other")?);
-            let (sequence, policy) = (line.text("sequence").unwrap_or(base), line.required("policy")?);
+            let (sequence, policy) =
+                (line.text("sequence").unwrap_or(base), line.required("policy")?);
             if pairs.iter().any(|pair| pair.sequence == sequence && pair.policy == policy) {
-                return Err(line.fault(format!("an earlier row also has {sequence} under {policy}")));
+                return Err(
+                    line.fault(format!("an earlier row also has {sequence} under {policy}"))
+                );
             }
             pairs.push(Self::new(sequence, base.to_owned(), policy, other.to_owned()));
         }
@@ -76,7 +79,12 @@ pub struct Comparison {
 
 impl Default for Comparison {
     fn default() -> Self {
-        Self { alpha: 0.9, min_run_s: None, classes: JobClasses::default(), scope: Scope::default() }
+        Self {
+            alpha: 0.9,
+            min_run_s: None,
+            classes: JobClasses::default(),
+            scope: Scope::default(),
+        }
     }
 }
 
@@ -110,13 +118,20 @@ impl Comparison {
     ) -> Result<(Session, Vec<String>)> {
         if !(self.alpha > 0.0 && self.alpha <= 1.0) {
             let (name, value) = ("alpha".to_owned(), self.alpha.to_string());
-            return Err(AnalysisError::Value { name, value, expected: "more than 0, up to 1".into() });
+            return Err(AnalysisError::Value {
+                name,
+                value,
+                expected: "more than 0, up to 1".into(),
+            });
         }
         // The rows of all pairs must have the same columns.
-        scope.merge_clusters |= pairs.iter().any(|pair| pair.base.clusters().len() < 2 || pair.base.is_simulated());
+        scope.merge_clusters |=
+            pairs.iter().any(|pair| pair.base.clusters().len() < 2 || pair.base.is_simulated());
         let crashed = self.crashed(context, pairs, &scope)?;
-        let mut notes: Vec<_> =
-            crashed.iter().map(|(sequence, why)| format!("{sequence} is left out: {why}")).collect();
+        let mut notes: Vec<_> = crashed
+            .iter()
+            .map(|(sequence, why)| format!("{sequence} is left out: {why}"))
+            .collect();
         let (query, mut batches, mut last) = (query!("totals"), Vec::new(), None);
         for pair in pairs {
             let session = Session::paired(context, &pair.base, &pair.other, &scope)?;
@@ -163,7 +178,9 @@ impl Comparison {
             let found = session.run(&query!("crashes"), &Parameters::default())?.into_batch()?;
             let (expected, ran) = (sum(&found, "base_jobs"), sum(&found, "other_jobs"));
             let why = match at(found["shortest_run_s"].as_primitive::<Float64Type>(), 0) {
-                _ if ran != expected => format!("{ran} jobs ran under {policy}, and not {expected}"),
+                _ if ran != expected => {
+                    format!("{ran} jobs ran under {policy}, and not {expected}")
+                }
                 Some(run) if run < least => format!("a job ran for only {run} s"),
                 _ => continue,
             };
