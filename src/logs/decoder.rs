@@ -22,8 +22,8 @@ pub(super) trait Reader: Send + Sync {
     fn read(&self, text: &str, context: Context, rows: &mut Rows<'_>);
 
     /// The last offset in `bytes` at which cutting changes no row, whatever follows `bytes`.
-    fn boundary(&self, bytes: &[u8], _context: Context) -> Option<usize> {
-        split::last_line_end(bytes)
+    fn boundary(&self, bytes: &[u8], _context: Context) -> Boundary {
+        Ok(split::last_line_end(bytes))
     }
 
     /// A setting, made in `bytes`, that holds for the pieces after them.
@@ -31,10 +31,18 @@ pub(super) trait Reader: Send + Sync {
         None
     }
 
-    /// Whether line ends mean anything in this format.
+    /// If not, the log is one structure, whose last piece is checked by [`boundary`](Self::boundary) too.
     fn is_line_oriented(&self) -> bool {
         true
     }
+}
+
+pub(super) type Boundary = Result<Option<usize>, Stop>;
+
+/// Why no record can be found past an offset.
+pub(super) enum Stop {
+    Malformed(usize, &'static str),
+    TooDeep(usize),
 }
 
 /// Where a piece stands in its log.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::decoder::Reader;
 use super::limits::TITLE_LINES;
 use super::split::{self, Splitter, clip, is_aside, trim};
-use super::{Format, LogError, LogOptions, Machine, slurm, swf, table};
+use super::{Format, LogError, LogOptions, Machine};
+use super::{accelerator, gridengine, htcondor, json, lsf, pbs, slurm, swf, table, uberun};
 
 /// The lines by which a format without a header is known.
 const SAMPLE_LINES: usize = 40;
@@ -121,6 +122,17 @@ impl<'a> Head<'a> {
             })
     }
 
+    /// Whether a table follows. Prose may list the same names as a header does.
+    pub(super) fn has_rows_for(&self, header: &Header<'_>) -> bool {
+        let Some(line) = header.line.filter(|&line| self.sample().next() != Some(line)) else {
+            return true;
+        };
+        let below = split::lines(&self.text[split::range_in(self.text, line).end..]);
+        let mut below = below.filter(|line| !is_aside(line)).take(5).peekable();
+        below.peek().is_none()
+            || below.any(|row| row.split(&header.delimiter).count() + 1 >= header.names.len())
+    }
+
     /// The header that `--fields` stands in for.
     fn given_header(&self) -> Option<Header<'a>> {
         // sacct's own lists may give a width, as in `JobName%30`.
@@ -150,7 +162,15 @@ pub(super) fn detect(head: &Head<'_>) -> Result<Found, LogError> {
         return Err(LogError::Empty);
     }
     let formats: &[fn(&Head<'_>) -> Claim] = &[
+        json::claim,
         swf::claim,
+        lsf::claim,
+        pbs::claim,
+        gridengine::claim,
+        slurm::claim_jobcomp,
+        uberun::claim,
+        accelerator::claim,
+        htcondor::claim,
         slurm::claim_fixed_width,
         claim_delimited,
         slurm::claim_headerless,
@@ -160,7 +180,9 @@ pub(super) fn detect(head: &Head<'_>) -> Result<Found, LogError> {
 }
 
 fn claim_delimited(head: &Head<'_>) -> Claim {
-    for header in head.headers().chain(head.given_header()) {
+    for header in
+        head.headers().filter(|header| head.has_rows_for(header)).chain(head.given_header())
+    {
         let found = match slurm::claim_header(head, &header)? {
             None => table::claim_header(head, &header)?,
             found => found,

@@ -43,6 +43,14 @@ pub enum LogError {
         /// The field, the value and the flag that settles it.
         reason: String,
     },
+    /// Its structure is broken, so that its records cannot be told apart.
+    #[error("line {line}: {problem}")]
+    Malformed {
+        /// Where that came to light.
+        line: u64,
+        /// What is wrong.
+        problem: &'static str,
+    },
     /// It is past one of the [`limits`](super::limits).
     #[error("line {line}: past the limit of {limit} {unit}")]
     PastLimit {

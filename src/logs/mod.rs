@@ -20,14 +20,20 @@
 //! [`Record`](crate::job::Record) for each job. Splitting is in `split`; time zones, repairs,
 //! rejects and counts are in `rows`.
 
+mod accelerator;
 mod anonymize;
 mod clock;
 mod decoder;
 mod detect;
 mod error;
 mod format;
+mod gridengine;
+mod htcondor;
+mod json;
 pub mod limits;
+mod lsf;
 mod options;
+mod pbs;
 mod pieces;
 mod rows;
 mod slurm;
@@ -37,6 +43,7 @@ mod survey;
 mod swf;
 mod table;
 mod tally;
+mod uberun;
 mod write;
 
 pub use anonymize::Anonymizer;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::LogError;
-use super::decoder::{Context, Reader};
-use super::limits::{HEAD_BYTES, JOB_BYTES, JOB_LINES, LINE_BYTES};
+use super::decoder::{Context, Reader, Stop};
+use super::limits::{HEAD_BYTES, JOB_BYTES, JOB_LINES, JSON_DEPTH, LINE_BYTES};
 use super::split::{count_lines, last_line_end};
 
 /// Whole records of a log, for [`Decoder::decode`](super::Decoder::decode).
@@ -120,9 +120,12 @@ impl<R: Read> Pieces<R> {
             self.source.fill(reach + 1)?;
             let Some(bytes) = self.source.buffer.get(..reach + 1).map(|held| &held[..reach]) else {
                 context.last = true;
+                if !self.reader.is_line_oriented() {
+                    self.boundary(&self.source.buffer, context)?;
+                }
                 break self.source.buffer.len();
             };
-            if let Some(len @ 1..) = self.reader.boundary(bytes, context) {
+            if let Some(len @ 1..) = self.boundary(bytes, context)? {
                 break len;
             }
             self.check_limits(bytes)?;
@@ -144,6 +147,16 @@ impl<R: Read> Pieces<R> {
             self.context = Some(Context { first: false, last: false, carried });
         }
         Ok(piece)
+    }
+
+    fn boundary(&self, bytes: &[u8], context: Context) -> Result<Option<usize>, LogError> {
+        let line = |offset| self.line + count_lines(&bytes[..offset]);
+        self.reader.boundary(bytes, context).map_err(|stop| match stop {
+            Stop::Malformed(at, problem) => LogError::Malformed { line: line(at), problem },
+            Stop::TooDeep(at) => {
+                LogError::PastLimit { line: line(at), limit: JSON_DEPTH, unit: "levels of JSON" }
+            }
+        })
     }
 
     /// `bytes` holds no whole record.

@@ -10,7 +10,7 @@ use super::tally::{Note, Sighting};
 use super::{DateOrder, DecimalMark, Decoded, LogOptions, Reject, Tally};
 use crate::job::duration::{MAX_DURATION, to_seconds};
 use crate::job::instant::{self, INSTANTS, Readings, Stamp};
-use crate::job::number::parse_real;
+use crate::job::number::{digits, parse_real};
 use crate::job::{Micros, Phase, Record, RecordsBuilder, SECOND};
 
 const HOUR: Micros = 3600 * SECOND;
@@ -110,11 +110,21 @@ impl<'t> Rows<'t> {
     pub(super) fn each_line<'a>(
         &mut self,
         text: &'a str,
+        read: impl FnMut(&'a str, &mut Self) -> Result<(), Fault>,
+    ) {
+        self.each(split::lines(text).filter(|line| !split::is_aside(line)), read);
+    }
+
+    /// Reads each record, and rejects those that fail.
+    #[inline]
+    pub(super) fn each<'a>(
+        &mut self,
+        records: impl Iterator<Item = &'a str>,
         mut read: impl FnMut(&'a str, &mut Self) -> Result<(), Fault>,
     ) {
-        for line in split::lines(text).filter(|line| !split::is_aside(line)) {
-            self.begin(line);
-            if let Err(fault) = read(line, self) {
+        for record in records {
+            self.begin(record);
+            if let Err(fault) = read(record, self) {
                 self.reject(fault);
             }
         }
@@ -198,7 +208,7 @@ impl<'t> Rows<'t> {
             return self.place(moment, Stamp::Local(shown)).map(Some);
         }
         match parse_real(text) {
-            Some(count) => epoch(field, text, count),
+            Some(count) => epoch(field, count),
             None => self.date(moment, field, text),
         }
     }
@@ -413,20 +423,23 @@ pub(super) fn filled(text: &str) -> Option<&str> {
 /// Reads a field that holds an epoch number, in which 0 and -1 mean "not yet".
 #[inline]
 pub(super) fn epoch_field(field: &str, text: &str) -> Result<Option<Micros>, Fault> {
-    epoch(
-        field,
-        text,
-        parse_real(text).ok_or_else(|| Fault::value(field, text, "is not an epoch time"))?,
-    )
+    match digits(text.as_bytes()) {
+        Some(seconds @ 1..100_000_000_000) => Ok(Some(seconds * SECOND)),
+        _ => epoch(
+            field,
+            parse_real(text).ok_or_else(|| Fault::value(field, text, "is not an epoch time"))?,
+        ),
+    }
 }
 
+/// The same for a number.
 #[inline]
-fn epoch(field: &str, text: &str, count: f64) -> Result<Option<Micros>, Fault> {
+pub(super) fn epoch(field: &str, count: f64) -> Result<Option<Micros>, Fault> {
     if count == 0.0 || count == -1.0 {
         return Ok(None);
     }
     let instant = instant::from_epoch_of_any_unit(count).filter(|_| count > 0.0);
-    instant.map(Some).ok_or_else(|| Fault::value(field, text, "is not an epoch time"))
+    instant.map(Some).ok_or_else(|| Fault::value(field, &count.to_string(), "is not an epoch time"))
 }
 
 #[cold]

@@ -57,6 +57,7 @@ notes! {
     Realigned: "Rows with the delimiter or a line break inside a field were realigned",
     StrayStep: "Steps that do not follow their job add nothing to its usage",
     Deleted: "Deletions were passed over; a job deleted while queued leaves no other record of its end",
+    NoTimes: "Jobs that failed before they started were passed over, since the log gives them no time at all",
     LsfMemoryUnit: "LSF's rusage[mem=] was taken as MB; --lsf-memory-unit names another unit",
     LsfMemoryScope: "LSF's rusage[mem=] was taken as for each host; --lsf-memory-scope names another scope",
     ReportedError: "The reply lists errors, so jobs may be missing from it",

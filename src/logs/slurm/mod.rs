@@ -5,8 +5,12 @@
 mod align;
 mod fields;
 mod job;
+mod jobcomp;
+mod json;
 mod layout;
 mod sacct;
 mod tres;
 
+pub(super) use jobcomp::claim as claim_jobcomp;
+pub(super) use json::{SlurmJson, claim_objects};
 pub(super) use layout::{claim_fixed_width, claim_header, claim_headerless};

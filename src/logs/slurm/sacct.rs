@@ -9,7 +9,7 @@ use crate::job::duration::to_seconds;
 use crate::job::number::{parse_integer, parse_real};
 use crate::job::size::BYTE;
 use crate::job::{parse_duration, parse_size_mib};
-use crate::logs::decoder::{Context, Reader};
+use crate::logs::decoder::{Boundary, Context, Reader};
 use crate::logs::rows::{Fault, Moment, Rows, filled};
 use crate::logs::split::{self, Splitter, as_text, is_aside, spanning, split_once, trim, unquote};
 use crate::logs::states::{is_live, state_of};
@@ -97,11 +97,11 @@ impl Reader for Sacct {
     }
 
     /// A line that is a whole job by itself is never read as part of the one before.
-    fn boundary(&self, bytes: &[u8], _: Context) -> Option<usize> {
+    fn boundary(&self, bytes: &[u8], _: Context) -> Boundary {
         let is_job = |line: &str| self.whole_row(line).is_some_and(|row| !self.is_step(&row));
-        split::lines_backwards(bytes)
+        Ok(split::lines_backwards(bytes)
             .find(|(_, line)| is_job(&as_text(line)))
-            .map(|(start, _)| start)
+            .map(|(start, _)| start))
     }
 }
 

@@ -36,9 +36,7 @@ impl TableDecoder {
     pub fn new(schema: &Schema, options: &LogOptions) -> Result<Self, LogError> {
         let names: Vec<_> = schema.fields().iter().map(|field| field.name().clone()).collect();
         let mut plan = Plan::new(&names, options);
-        if options.map.is_none()
-            && !(plan.is_of_jobs() && (plan.lacking().is_none() || plan.has_job_id()))
-        {
+        if !(plan.was_meant(options) || plan.is_of_jobs() && plan.lacking().is_none()) {
             let names = names[..names.len().min(12)].join(", ");
             return Err(LogError::not_a_log(format!(
                 "a table of {names}; if its rows are jobs, name the columns with --map"

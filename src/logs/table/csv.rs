@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::plan::{Dialect, Plan};
 use super::row::Draft;
-use crate::logs::decoder::{Context, Reader};
+use crate::logs::decoder::{Boundary, Context, Reader};
 use crate::logs::detect::{Claim, Found, Head, Header};
 use crate::logs::rows::{Fault, Rows};
 use crate::logs::split::{self, Splitter, is_aside, trim, undouble, unquote};
@@ -45,7 +45,10 @@ pub(in crate::logs) fn claim_header(head: &Head<'_>, header: &Header<'_>) -> Cla
 
 /// Says what a table lacks that is plainly one of jobs, and that no format could read.
 pub(in crate::logs) fn claim_incomplete(head: &Head<'_>) -> Claim {
-    let plans = head.headers().map(|header| (Plan::new(&header.names, head.options), header));
+    let plans = head
+        .headers()
+        .filter(|header| head.has_rows_for(header))
+        .map(|header| (Plan::new(&header.names, head.options), header));
     let Some((plan, header)) =
         plans.min_by_key(|(plan, _)| usize::MAX - plan.bindings.len()).filter(|_| allowed(head))
     else {
@@ -57,11 +60,7 @@ pub(in crate::logs) fn claim_incomplete(head: &Head<'_>) -> Claim {
             "the output of squeue, which has no finished jobs; dump sacct instead",
         ));
     }
-    let mapped = head.options.map.is_some() && header.names.len() > 1 && !plan.bindings.is_empty();
-    if mapped
-        || head.options.format.is_some()
-        || (plan.is_of_jobs() && plan.bindings.len() >= 3 && plan.has_job_id())
-    {
+    if plan.was_meant(head.options) && header.names.len() > 1 {
         plan.check(&header.names, head.options, format_of(&plan))?;
     }
     Ok(None)
@@ -99,8 +98,8 @@ impl Reader for Csv {
         }
     }
 
-    fn boundary(&self, bytes: &[u8], _: Context) -> Option<usize> {
-        split::last_unquoted_line_end(bytes, &self.delimiter)
+    fn boundary(&self, bytes: &[u8], _: Context) -> Boundary {
+        Ok(split::last_unquoted_line_end(bytes, &self.delimiter))
     }
 }
 

@@ -6,6 +6,7 @@
 mod batch;
 mod columns;
 mod csv;
+mod json;
 mod map;
 mod number;
 mod plan;
@@ -13,6 +14,7 @@ mod row;
 
 pub use batch::TableDecoder;
 pub(super) use csv::{claim_header, claim_incomplete};
+pub(super) use json::{check_objects, claim_objects};
 pub use map::ColumnMap;
 
 /// Whether a column of this name would be read.

@@ -1,6 +1,7 @@
 //! Which columns of a table are read, as what, and under whose rules.
 
 use super::columns::{Kind, Meaning, Target, Unit, meaning};
+use super::map::Entry;
 use crate::job::Column;
 use crate::logs::split::normalize;
 use crate::logs::{Format, LogError, LogOptions};
@@ -36,8 +37,8 @@ pub(super) struct Plan {
     pub bindings: Vec<Binding>,
     /// Whether a row that gives no start has none, since the table has a column for it.
     pub has_start: bool,
-    /// The targets that the user's map has spoken for.
-    mapped: Vec<Target>,
+    /// Those of the user's map.
+    entries: Vec<Entry>,
 }
 
 impl Plan {
@@ -57,8 +58,8 @@ impl Plan {
             _ => Dialect::Other,
         };
         let entries = options.map.as_ref().map_or(&[][..], |map| &map.entries);
-        let mapped = entries.iter().map(|entry| entry.target).collect();
-        let mut plan = Self { dialect, bindings: Vec::new(), has_start: false, mapped };
+        let mut plan =
+            Self { dialect, bindings: Vec::new(), has_start: false, entries: entries.to_vec() };
         for entry in entries.iter().filter(|entry| !entry.source.is_empty()) {
             let exact = names.iter().position(|name| *name == entry.source);
             if let Some(index) =
@@ -88,15 +89,32 @@ impl Plan {
     }
 
     /// How to read a column by its name, unless another supplies the same thing.
-    pub(super) fn bind(&self, index: usize, name: &str) -> Option<Binding> {
+    fn bind(&self, index: usize, name: &str) -> Option<Binding> {
         let Meaning { target, unit, .. } = meaning(name)?;
         let ignored = match target {
             Target::WaitTime => self.dialect == Dialect::Hcs,
             Target::Own(Column::Phase) => self.dialect != Dialect::Own,
             _ => false,
         };
-        let free = !ignored && !self.supplies(target) && !self.mapped.contains(&target);
+        let free = !ignored
+            && !self.supplies(target)
+            && self.entries.iter().all(|entry| entry.target != target);
         free.then(|| self.binding(index, name, target, unit))
+    }
+
+    /// How to read a key that the top of a JSON log does not have.
+    pub(super) fn bind_late(&self, key: &str) -> Option<Binding> {
+        let mapped = self.entries.iter().find(|entry| entry.source == key);
+        mapped
+            .map(|entry| self.binding(0, key, entry.target, entry.unit))
+            .or_else(|| self.bind(0, key))
+    }
+
+    /// Whether the table is plainly of jobs, or the user takes it to be, even if it cannot be read.
+    pub(super) fn was_meant(&self, options: &LogOptions) -> bool {
+        let vouched = options.format.is_some() || options.map.is_some();
+        let plain = self.is_of_jobs() && self.has(Column::JobId) && self.bindings.len() >= 3;
+        plain || (vouched && !self.bindings.is_empty())
     }
 
     fn binding(&self, index: usize, name: &str, target: Target, unit: Unit) -> Binding {
@@ -119,10 +137,6 @@ impl Plan {
 
     fn has(&self, column: Column) -> bool {
         self.supplies(Target::Own(column))
-    }
-
-    pub(super) fn has_job_id(&self) -> bool {
-        self.has(Column::JobId)
     }
 
     /// Which of the times that every table needs this one lacks.

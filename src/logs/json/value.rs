@@ -1,0 +1,169 @@
+//! JSON values whose shape differs from one version of a scheduler to the next.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::not_a_job;
+use crate::job::Micros;
+use crate::job::number::{parse_real, whole};
+use crate::logs::rows::{Fault, Moment, Rows, epoch, filled, is_missing};
+use crate::logs::split::trim;
+
+/// A number or a word, however it is wrapped.
+///
+/// A list stands for its first item. An object stands for its `number` if that is `set` and not
+/// `infinite`, or for its `current`, `return_code` or `name`, as in Slurm's states and exit codes.
+#[derive(Clone, Debug, Default)]
+pub(in crate::logs) enum Loose<'a> {
+    #[default]
+    Null,
+    Number(f64),
+    Text(Cow<'a, str>),
+}
+
+impl Loose<'_> {
+    pub(in crate::logs) fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { filled(trim(text)) } else { None }
+    }
+
+    /// The number, if it is one. Unlike [`amount`](Self::amount), this counts nothing.
+    pub(in crate::logs) fn number(&self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(*number) } else { parse_real(self.text()?) }
+    }
+
+    pub(in crate::logs) fn integer(&self) -> Option<i64> {
+        whole(self.number()?)
+    }
+
+    /// The number in a field that a job can do without. Other text is null and counted.
+    pub(in crate::logs) fn amount(&self, field: &str, rows: &mut Rows<'_>) -> Option<f64> {
+        self.number().or_else(|| rows.optional(field, self.text()?, parse_real))
+    }
+
+    /// An epoch number in which 0 means "not yet", or a date.
+    pub(in crate::logs) fn time(
+        &self,
+        moment: Moment,
+        field: &str,
+        rows: &mut Rows<'_>,
+    ) -> Result<Option<Micros>, Fault> {
+        match self {
+            Self::Number(count) => epoch(field, *count),
+            _ => self
+                .text()
+                .filter(|text| !is_missing(text))
+                .map_or(Ok(None), |text| rows.time(moment, field, text)),
+        }
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Loose<'a> {
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Unwrap)
+    }
+}
+
+struct Unwrap;
+
+impl<'de> Visitor<'de> for Unwrap {
+    type Value = Loose<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Loose::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Self::Value, E> {
+        Ok(Loose::Number(f64::from(value)))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Self::Value, E> {
+        Ok(Loose::Number(value as f64))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {
+        Ok(Loose::Number(value as f64))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Self::Value, E> {
+        Ok(Loose::Number(value))
+    }
+
+    fn visit_borrowed_str<E>(self, value: &'de str) -> Result<Self::Value, E> {
+        Ok(Loose::Text(value.into()))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Self::Value, E> {
+        Ok(Loose::Text(value.to_owned().into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let Some(first) = items.next_element()? else { return Ok(Loose::Null) };
+        while items.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(first)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        let (mut value, mut set) = (Loose::Null, true);
+        while let Some(Key(key)) = members.next_key()? {
+            match &*key {
+                "number" | "current" | "return_code" | "name" => value = members.next_value()?,
+                "set" => set &= members.next_value::<Loose<'_>>()?.number() != Some(0.0),
+                "infinite" => set &= members.next_value::<Loose<'_>>()?.number() != Some(1.0),
+                _ => drop(members.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(if set { value } else { Loose::Null })
+    }
+}
+
+/// A key, borrowed unless it holds an escape.
+#[derive(serde::Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// Calls `each` with the key and the JSON text of every member of an object.
+pub(in crate::logs) fn members<'a>(
+    object: &'a str,
+    each: impl FnMut(Cow<'a, str>, &'a str),
+) -> Result<(), Fault> {
+    struct Members<F>(F);
+
+    impl<'de, F: FnMut(Cow<'de, str>, &'de str)> Visitor<'de> for Members<F> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Result<(), A::Error> {
+            while let Some((Key(key), value)) = members.next_entry::<_, &RawValue>()? {
+                self.0(key, value.get());
+            }
+            Ok(())
+        }
+    }
+
+    let mut deserializer = serde_json::Deserializer::from_str(object);
+    deserializer.deserialize_map(Members(each)).and_then(|()| deserializer.end()).map_err(not_a_job)
+}
+
+/// Declares a JSON object of which every member may be absent, and any other is ignored.
+///
+/// A member with no type is [`Loose`]. The lifetime must be `'a`.
+macro_rules! object {
+    ($name:ident<$life:lifetime> { $($(#[$about:meta])* $field:ident $(: $kind:ty)?),+ $(,)? }) => {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default, bound(deserialize = "'de: 'a"))]
+        struct $name<$life> { $($(#[$about])* $field: object!(@kind $life $($kind)?),)+ }
+    };
+    (@kind $life:lifetime) => { Loose<$life> };
+    (@kind $life:lifetime $kind:ty) => { Option<$kind> };
+}
+pub(in crate::logs) use object;
