@@ -3,6 +3,7 @@
 //! A log, a store and the result of a simulation all have this schema, so whatever reads one of
 //! them reads the others. This module depends on nothing else in the crate.
 
+mod batch;
 mod buffers;
 pub(crate) mod duration;
 pub(crate) mod hostlist;
@@ -11,7 +12,9 @@ pub(crate) mod number;
 mod record;
 pub(crate) mod size;
 pub mod state;
+mod window;
 
+pub(crate) use batch::{JobBatch, at, widen};
 pub(crate) use buffers::nulls;
 pub use duration::parse_duration;
 pub use hostlist::{HostList, HostListError, HostListProblem};
@@ -20,6 +23,7 @@ pub(crate) use record::Slot;
 pub use record::{Column, Record, RecordsBuilder, schema};
 pub use size::parse_size_mib;
 pub use state::Phase;
+pub use window::Window;
 
 /// An instant, in microseconds since the Unix epoch, or a length of time in microseconds.
 pub type Micros = i64;
