@@ -29,25 +29,28 @@ pub(crate) fn nulls(data_type: &DataType, len: usize) -> ArrayRef {
 }
 
 /// Which rows have a value. Rows must be marked in rising order.
-struct Validity {
-    bits: NullBufferBuilder,
-    /// Values set since the last gap. Counting them spares a full column any work on bits.
-    streak: usize,
-}
+struct Validity(NullBufferBuilder);
 
 impl Default for Validity {
     fn default() -> Self {
-        Self { bits: NullBufferBuilder::new(0), streak: 0 }
+        Self(NullBufferBuilder::new(0))
     }
 }
 
 impl Validity {
-    fn skip(&mut self, rows: usize) {
-        self.bits.append_n_non_nulls(std::mem::take(&mut self.streak));
-        if rows > 0 {
-            self.bits.append_n_nulls(rows);
+    /// Marks the rows since the last gap, up to `filled`, and then a gap up to `rows`. Catching up
+    /// only at a gap spares a full column any work on bits.
+    fn skip(&mut self, filled: usize, rows: usize) {
+        self.0.append_n_non_nulls(filled - self.0.len());
+        if rows > filled {
+            self.0.append_n_nulls(rows - filled);
         }
     }
+}
+
+/// Makes room for `values` to grow to `times` its length.
+fn scale<T>(values: &mut Vec<T>, times: usize) {
+    values.reserve_exact(values.len() * times.saturating_sub(1));
 }
 
 /// A column of numbers or instants.
@@ -77,17 +80,21 @@ impl<T: ArrowPrimitiveType> Primitive<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, row: usize, value: T::Native) {
         if self.values.len() < row {
             self.pad(row);
         }
         self.values.push(value);
-        self.validity.streak += 1;
     }
 
+    pub(super) fn scale(&mut self, times: usize) {
+        scale(&mut self.values, times);
+    }
+
+    #[inline(never)]
     fn pad(&mut self, rows: usize) {
-        self.validity.skip(rows - self.values.len());
+        self.validity.skip(self.values.len(), rows);
         self.values.resize(rows, T::Native::default());
     }
 
@@ -96,7 +103,7 @@ impl<T: ArrowPrimitiveType> Primitive<T> {
             return nulls(&Self::data_type(), rows);
         }
         self.pad(rows);
-        let array = PrimitiveArray::<T>::new(self.values.into(), self.validity.bits.finish());
+        let array = PrimitiveArray::<T>::new(self.values.into(), self.validity.0.finish());
         Arc::new(array.with_data_type(Self::data_type()))
     }
 }
@@ -119,14 +126,20 @@ impl Text {
         DataType::Utf8
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, row: usize, value: &str) {
         if self.offsets.len() <= row {
             self.pad(row);
         }
         self.bytes.extend_from_slice(value.as_bytes());
         self.offsets.push(self.end());
-        self.validity.streak += 1;
+    }
+
+    pub(super) fn scale(&mut self, times: usize) {
+        if !self.bytes.is_empty() {
+            scale(&mut self.bytes, times);
+            scale(&mut self.offsets, times);
+        }
     }
 
     #[inline]
@@ -134,8 +147,9 @@ impl Text {
         i32::try_from(self.bytes.len()).expect("a batch holds under 2 GiB of text in a column")
     }
 
+    #[inline(never)]
     fn pad(&mut self, rows: usize) {
-        self.validity.skip(rows + 1 - self.offsets.len());
+        self.validity.skip(self.offsets.len() - 1, rows);
         self.offsets.resize(rows + 1, self.end());
     }
 
@@ -145,11 +159,7 @@ impl Text {
         }
         self.pad(rows);
         let offsets = OffsetBuffer::new(self.offsets.into());
-        Arc::new(StringArray::new(
-            offsets,
-            Buffer::from_vec(self.bytes),
-            self.validity.bits.finish(),
-        ))
+        Arc::new(StringArray::new(offsets, Buffer::from_vec(self.bytes), self.validity.0.finish()))
     }
 }
 
@@ -166,6 +176,10 @@ impl Flag {
     pub(super) fn set(&mut self, row: usize, value: bool) {
         self.0.resize(row, None);
         self.0.push(Some(value));
+    }
+
+    pub(super) fn scale(&mut self, times: usize) {
+        scale(&mut self.0, times);
     }
 
     pub(super) fn finish(mut self, rows: usize) -> ArrayRef {

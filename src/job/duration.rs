@@ -12,6 +12,12 @@ pub(crate) const MAX_DURATION: Micros = 10_000 * 366 * 86_400 * SECOND;
 /// Returns `None` for anything else, and for a length that is negative or over 10,000 years.
 #[inline]
 pub fn parse_duration(text: &str) -> Option<Micros> {
+    parse_clock(text).or_else(|| any_duration(text))
+}
+
+/// Reads only the commonest spelling, `H:MM:SS[.ffffff]`.
+#[inline(always)]
+pub(crate) fn parse_clock(text: &str) -> Option<Micros> {
     let bytes = text.as_bytes();
     let (clock, fraction) = match bytes {
         [clock @ .., b'.', _, _, _, _, _, _] => (clock, millionths(&bytes[clock.len() + 1..])),
@@ -24,7 +30,7 @@ pub fn parse_duration(text: &str) -> Option<Micros> {
     {
         return Some((hours * 3600 + m0 * 600 + m1 * 60 + s0 * 10 + s1) * SECOND + fraction);
     }
-    any_duration(text)
+    None
 }
 
 fn any_duration(text: &str) -> Option<Micros> {

@@ -26,13 +26,12 @@ fn packed(bytes: &[u8]) -> Option<u64> {
 /// One to eighteen digits and nothing else.
 #[inline(always)]
 pub(crate) fn digits(bytes: &[u8]) -> Option<i64> {
+    let digit =
+        |at: usize| Some(i64::from(bytes[at].wrapping_sub(b'0'))).filter(|&digit| digit < 10);
     match bytes.len() {
-        len @ 1..=3 => {
-            let [first, middle, last] =
-                [0, len / 2, len - 1].map(|at| i64::from(bytes[at].wrapping_sub(b'0')));
-            let (high, mid) = [(0, 0), (10, 0), (100, 10)][len - 1];
-            (first.max(middle).max(last) < 10).then_some(first * high + middle * mid + last)
-        }
+        1 => digit(0),
+        2 => Some(digit(0)? * 10 + digit(1)?),
+        3 => Some(digit(0)? * 100 + digit(1)? * 10 + digit(2)?),
         4..=8 => packed(bytes).map(|value| value as i64),
         _ => long_digits(bytes),
     }
@@ -62,6 +61,13 @@ pub(crate) fn whole(value: f64) -> Option<i64> {
 /// A finite number.
 #[inline]
 pub(crate) fn parse_real(text: &str) -> Option<f64> {
+    match *text.as_bytes() {
+        [digit @ b'0'..=b'9'] => Some(f64::from(digit - b'0')),
+        _ => longer_real(text),
+    }
+}
+
+fn longer_real(text: &str) -> Option<f64> {
     digits(text.as_bytes()).map(|value| value as f64).or_else(|| any_real(text))
 }
 

@@ -111,6 +111,18 @@ macro_rules! job_table {
                 true
             }
 
+            /// How many rows it holds.
+            pub(crate) fn rows(&self) -> usize {
+                self.rows
+            }
+
+            /// Makes room for `times` as much as it holds, so that no column is moved as it grows.
+            pub(crate) fn scale(&mut self, times: usize) {
+                self.arrival_time.scale(times);
+                self.phase.scale(times);
+                $(self.$name.scale(times);)+
+            }
+
             /// The rows added so far, as a batch with the job table's [`schema`].
             pub fn finish(self) -> RecordBatch {
                 let columns = vec![

@@ -37,7 +37,7 @@ fn times_at(fields: &[&str]) -> Option<usize> {
     let is_time =
         |field: &&str| (*field == "0" || field.len() >= 9) && digits(field.as_bytes()).is_some();
     (8..fields.len().checked_sub(TIMES_TO_CATEGORY + 3)?)
-        .find(|&at| fields[at..at + 3].iter().all(is_time))
+        .find(|&at| fields[at..at + 3].iter().all(is_time) && fields[at + 3].len() < 9)
 }
 
 /// What both layouts give beside the plain fields of a record.
@@ -91,9 +91,11 @@ fn read_line<'a>(
     let field = |number: usize| fields[at + number - 9];
     // The category may hold colons. After it come a number, a word and a number.
     let rest = &fields[at + TIMES_TO_CATEGORY..];
-    let is_number = |field| parse_real(field).is_some();
+    let is_number = |field: &str| parse_real(field).is_some();
+    let is_task =
+        |field: &str| field == "NONE" || !(field.contains([' ', ',', '=']) || is_number(field));
     let after = (1..rest.len() - 2)
-        .find(|&at| !is_number(rest[at + 1]) && is_number(rest[at]) && is_number(rest[at + 2]));
+        .find(|&at| is_task(rest[at + 1]) && is_number(rest[at]) && is_number(rest[at + 2]));
     let after =
         after.ok_or_else(|| Fault::new("no iow, pe_taskid and maxvmem follow the category"))?;
 
@@ -115,7 +117,10 @@ fn read_line<'a>(
     job.cores = Some(
         parse_real(field(35)).ok_or_else(|| Fault::value("slots", field(35), "is not a number"))?,
     );
-    let mut real = |name, number| rows.optional(name, field(number), parse_real);
+    let mut real = |name, number| match field(number) {
+        "0" => Some(0.0),
+        text => rows.optional(name, text, parse_real),
+    };
     (job.priority, job.cpu_used_s) = (real("priority", 8), real("cpu", 37));
     (job.ru_utime, job.ru_stime) = (real("ru_utime", 15), real("ru_stime", 16));
     let mut count = |name, number| real(name, number).map(|count| count as i64);

@@ -20,6 +20,9 @@
 //! [`Record`](crate::job::Record) for each job. Splitting is in `split`; time zones, repairs,
 //! rejects and counts are in `rows`.
 
+// A record is filled in field by field, in the order in which one value follows from another.
+#![allow(clippy::field_reassign_with_default)]
+
 mod accelerator;
 mod anonymize;
 mod clock;
@@ -43,6 +46,8 @@ mod survey;
 mod swf;
 mod table;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod uberun;
 mod write;
 

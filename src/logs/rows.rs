@@ -18,6 +18,8 @@ const HOUR: Micros = 3600 * SECOND;
 const MAX_COUNT: f64 = 1e9;
 const MAX_MIB: f64 = 1e12;
 const MAX_CPU_SECONDS: f64 = 1e15;
+/// The rows from which the size of a piece's batch is foretold.
+const SAMPLE_ROWS: usize = 128;
 /// The most of a value that a message quotes.
 const QUOTED_BYTES: usize = 80;
 
@@ -179,7 +181,7 @@ impl<'t> Rows<'t> {
     }
 
     /// Parses a field that a job can do without. Empty is null; unreadable is null and counted.
-    #[inline]
+    #[inline(always)]
     pub(super) fn optional<'a, T>(
         &mut self,
         field: &str,
@@ -196,7 +198,7 @@ impl<'t> Rows<'t> {
         value
     }
 
-    /// Reads a date and time, or an epoch number. Zero and the words for "unknown" are `None`.
+    /// Reads a real scheduler's date and time, or epoch number. Zero and the words for "unknown" are `None`.
     #[inline]
     pub(super) fn time(
         &mut self,
@@ -208,6 +210,11 @@ impl<'t> Rows<'t> {
             return self.place(moment, Stamp::Local(shown)).map(Some);
         }
         match parse_real(text) {
+            Some(count) if 0.0 < count && count < 1e8 => Err(Fault::value(
+                field,
+                text,
+                "is too small for an epoch time; did a spreadsheet turn it into days?",
+            )),
             Some(count) => epoch(field, count),
             None => self.date(moment, field, text),
         }
@@ -314,6 +321,10 @@ impl<'t> Rows<'t> {
         job.cluster = job.cluster.or(self.options.cluster_name.as_deref());
         if !self.builder.push(job) {
             return Err(Fault::new("the job has no submit, start or end time"));
+        }
+        if self.builder.rows() == SAMPLE_ROWS && self.record.end > 0 {
+            let times = self.text.len() / self.record.end;
+            self.builder.scale(times + times / 16 + 1);
         }
         if self.zone_assumed {
             self.note(Note::ZoneAssumed);

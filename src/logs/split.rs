@@ -149,27 +149,38 @@ impl<'a> Splitter<'a> {
         self.had_quotes = false;
         let single = if let [byte] = self.delimiter.as_bytes() { *byte } else { 0xff };
         let mut start = first;
+        // The marks of the block at hand stay in a register while plain fields are pushed.
+        let (mut base, mut bits) = (self.marks.block * 64, self.marks.bits);
         let end = loop {
-            let Some(at) = self.marks.next() else { break bytes.len() };
-            match bytes[at] {
-                byte if byte == single => {
-                    fields.push(&text[start..at]);
-                    start = at + 1;
+            if bits == 0 {
+                base += 64;
+                if base >= bytes.len() {
+                    break bytes.len();
                 }
-                b'\n' => break at,
-                b'"' => {
-                    if let Quote::ClosedAt(close) = quote(bytes, at, self.delimiter) {
-                        self.marks.seek(close + 1);
-                        self.had_quotes = true;
-                    }
+                self.marks.seek(base);
+                bits = self.marks.bits;
+                continue;
+            }
+            let at = base + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            let byte = bytes[at];
+            if byte == single {
+                fields.push(&text[start..at]);
+                start = at + 1;
+            } else if byte == b'\n' {
+                break at;
+            } else if byte == b'"' {
+                if let Quote::ClosedAt(close) = quote(bytes, at, self.delimiter) {
+                    self.marks.seek(close + 1);
+                    (base, bits) = (self.marks.block * 64, self.marks.bits);
+                    self.had_quotes = true;
                 }
-                _ if at >= start && bytes[at..].starts_with(self.delimiter.as_bytes()) => {
-                    fields.push(&text[start..at]);
-                    start = at + self.delimiter.len();
-                }
-                _ => {}
+            } else if at >= start && bytes[at..].starts_with(self.delimiter.as_bytes()) {
+                fields.push(&text[start..at]);
+                start = at + self.delimiter.len();
             }
         };
+        self.marks.bits = bits;
         self.at = end + 1;
         fields.push(without_return(&text[start..end]));
         Some(without_return(&text[first..end]))

@@ -48,18 +48,23 @@ pub(super) struct Survey {
     pub decimal_mark: Evidence<DecimalMark>,
     /// Shown by any time in plain numbers that cannot be a spreadsheet's count of days.
     pub not_serial: Evidence<()>,
+    /// Shown by any row of sacct that is not a step.
+    pub has_jobs: Evidence<()>,
 }
 
 impl Survey {
     /// Whether reading further could settle something.
     pub(super) fn is_open(&self) -> bool {
-        self.date_order.is_open() || self.decimal_mark.is_open() || self.not_serial.is_open()
+        self.date_order.is_open()
+            || self.decimal_mark.is_open()
+            || self.not_serial.is_open()
+            || self.has_jobs.is_open()
     }
 
     /// Fills in the options that the user left open, or says which of them is needed.
     pub(super) fn conclude(self, options: &mut LogOptions) -> Result<(), LogError> {
         options.date_order = options.date_order.or(self.date_order.verdict()?);
         options.decimal_mark = options.decimal_mark.or(self.decimal_mark.verdict()?);
-        self.not_serial.verdict().map(drop)
+        self.not_serial.verdict().and(self.has_jobs.verdict()).map(drop)
     }
 }

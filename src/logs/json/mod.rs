@@ -82,9 +82,9 @@ pub(super) fn claim(head: &Head<'_>) -> Claim {
         let lines = head.mostly(|line| trim(line).starts_with('{') && trim(line).ends_with('}'));
         let top =
             if lines { Candidate::new(None, body, head.sample()) } else { within(Nest::Bare) };
-        let mut keys: Vec<_> = top.keys.iter().take(20).collect();
-        keys.sort_by_key(|key| *key != "jobs");
-        let inner: Vec<_> = keys.into_iter().map(|key| within(Nest::Member(key.clone()))).collect();
+        let others = top.keys.iter().map(String::as_str).filter(|&key| key != "jobs").take(20);
+        let keys = ["jobs"].into_iter().chain(others);
+        let inner: Vec<_> = keys.map(|key| within(Nest::Member(key.to_owned()))).collect();
         let reply = top.has("jobs")
             && (top.has("meta") || top.has("errors"))
             && text.to_lowercase().contains("slurm");

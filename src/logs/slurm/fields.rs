@@ -103,8 +103,7 @@ impl Shape {
                     || parse_real(text).is_some_and(|epoch| epoch > 1e8)
             }
             Self::Number => {
-                (digit_first && !text.contains([' ', '\n', 'T', '='])
-                    || text.ends_with(['T', 'n', 'c']) && digit_first)
+                (digit_first && !text.contains([' ', '\n', '=']) && parse_iso(text).is_none())
                     || is_word_for_no_number(text)
             }
             Self::Tres => text.contains('='),

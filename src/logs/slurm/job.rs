@@ -61,6 +61,8 @@ pub(super) struct SlurmJob<'a> {
     pub memory: Option<Memory>,
     /// Whether the dump has the allocation, and it is empty.
     pub unallocated: bool,
+    /// Whether it has a count of allocated nodes, which tells whether the job started.
+    pub counts_nodes: bool,
     pub steps: Usage,
 }
 
@@ -130,7 +132,7 @@ impl<'a> SlurmJob<'a> {
         } else if instant
             && job.state == Some(state::CANCELLED)
             && job.node_list.is_none()
-            && !self.allocated.listed
+            && !(self.allocated.listed || self.counts_nodes)
         {
             rows.note(Note::MaybeNeverStarted);
         }

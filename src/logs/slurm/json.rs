@@ -120,8 +120,11 @@ fn read_job(
     (job.user_name, job.group_name) = (json.user.text(), json.group.text());
     (job.queue, job.qos, job.node_list) =
         (json.partition.text(), json.qos.text(), json.nodes.text());
-    (job.features, job.reservation, job.licenses) =
-        (json.constraints.text(), json.reservation.text(), json.licenses.text());
+    (job.features, job.reservation, job.licenses) = (
+        json.constraints.text(),
+        json.reservation.text().filter(|&name| name != "0"),
+        json.licenses.text(),
+    );
     job.exit_code = json.exit_code.integer().filter(|&code| (code as f64) < NO_VALUE);
     job.priority = json.priority.amount("priority", rows);
     (job.cores, job.req_cores) =

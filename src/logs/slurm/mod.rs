@@ -8,6 +8,7 @@ mod job;
 mod jobcomp;
 mod json;
 mod layout;
+mod row;
 mod sacct;
 mod tres;
 

@@ -37,7 +37,7 @@ pub(super) enum Unit {
 }
 
 /// How a target's values are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
     Text,
     Instant,

@@ -8,7 +8,6 @@ use crate::logs::decoder::{Boundary, Context, Reader};
 use crate::logs::detect::{Claim, Found, Head, Header};
 use crate::logs::rows::{Fault, Rows};
 use crate::logs::split::{self, Splitter, is_aside, trim, undouble, unquote};
-use crate::logs::write::is_formula;
 use crate::logs::{Format, LogError};
 
 struct Csv {
@@ -124,8 +123,6 @@ impl Csv {
         let mut draft = Draft::default();
         for column in &self.plan.bindings {
             let cell = cells.get(column.index).copied().unwrap_or_default();
-            // An apostrophe keeps a spreadsheet from running the text after it.
-            let cell = cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell);
             draft.set_text(column, cell, rows)?;
         }
         draft.finish(&self.plan, scratch, rows)

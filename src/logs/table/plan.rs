@@ -83,7 +83,8 @@ impl Plan {
         for (_, index) in known {
             plan.bindings.extend(plan.bind(index, &names[index]));
         }
-        plan.bindings.sort_by_key(|binding| binding.index);
+        // Cells of one kind are read together, which the processor predicts far better.
+        plan.bindings.sort_by_key(|binding| (binding.kind, binding.index));
         plan.has_start = plan.has(Column::StartTime);
         plan
     }

@@ -3,16 +3,17 @@
 use super::columns::{Kind, Target, Unit};
 use super::number::number;
 use super::plan::{Binding, Dialect, Plan};
-use crate::job::duration::{from_seconds, to_seconds};
+use crate::job::duration::{from_seconds, parse_clock, to_seconds};
 use crate::job::instant::{Stamp, from_epoch, from_epoch_of_any_unit, parse_iso};
-use crate::job::number::{digits, parse_integer, whole};
+use crate::job::number::{digits, parse_integer, parse_real, whole};
 use crate::job::{
     Column, Micros, Phase, Record, SECOND, Slot, parse_duration, parse_size_mib, state,
 };
-use crate::logs::rows::{Fault, Moment, Rows, is_missing};
+use crate::logs::rows::{Fault, Moment, Rows, filled, is_missing};
 use crate::logs::split::{split_once, trim};
 use crate::logs::states::{by_exit_code, is_live, state_of};
 use crate::logs::tally::Note;
+use crate::logs::write::is_formula;
 
 const DAY: Micros = 86_400 * SECOND;
 /// 1970-01-01 as a spreadsheet counts days.
@@ -58,53 +59,53 @@ impl<'a> Draft<'a> {
         text: &'a str,
         rows: &mut Rows<'_>,
     ) -> Result<(), Fault> {
-        if text.is_empty() {
-            return Ok(());
-        }
-        match self.slot(column.target) {
-            Slot::Text(slot) => {
+        match (column.kind, column.unit) {
+            _ if text.is_empty() => return Ok(()),
+            (Kind::Text, _) => {
                 // HCS's requests end in a blank, which a round trip keeps.
+                let text = unguarded(text);
                 let whole = column.target == Target::Own(Column::ResourceRequest);
-                *slot = Some(if whole { text.trim_start() } else { trim(text) })
-                    .filter(|text| !text.is_empty());
+                if let Slot::Text(slot) = self.slot(column.target) {
+                    *slot = filled(if whole { text.trim_start() } else { trim(text) });
+                }
                 return Ok(());
             }
-            Slot::Time(slot) => {
-                if let Some(shown) = parse_iso(text) {
-                    *slot = Some(rows.place(moment(column), Stamp::Local(shown))?);
-                    return Ok(());
-                }
+            (Kind::Instant, _) if let Some(shown) = parse_iso(text) => {
+                return self.set_stamp(column, Stamp::Local(shown), rows);
             }
-            Slot::Count(slot) => {
-                if let (Some(count), Unit::Unstated) = (digits(text.as_bytes()), column.unit) {
+            (Kind::Count, Unit::Unstated) if let Some(count) = digits(text.as_bytes()) => {
+                if let Slot::Count(slot) = self.slot(column.target) {
                     *slot = Some(count);
-                    return Ok(());
                 }
+                return Ok(());
             }
-            Slot::Real(slot) => {
-                let seconds = matches!(column.unit, Unit::Unstated | Unit::Times(1.0));
-                let plain = match column.kind {
-                    Kind::Duration
-                        if seconds && text.len() > 6 && rows.decimal_mark().is_none() =>
-                    {
-                        parse_duration(text).map(to_seconds)
-                    }
-                    Kind::Amount if column.unit == Unit::Unstated => {
-                        digits(text.as_bytes()).map(|count| count as f64)
-                    }
-                    _ => None,
-                };
-                if plain.is_some() {
-                    *slot = plain;
-                    return Ok(());
-                }
+            (Kind::Duration, _) if let Some(duration) = parse_clock(text) => {
+                return self.set_real(column, to_seconds(duration));
             }
-            Slot::Flag(_) | Slot::Derived => {}
+            (Kind::Amount, Unit::Unstated) if let Some(count) = digits(text.as_bytes()) => {
+                return self.set_real(column, count as f64);
+            }
+            (Kind::Size, Unit::Times(mib))
+                if rows.decimal_mark().is_none()
+                    && let Some(size @ 0.0..1e15) = parse_real(text) =>
+            {
+                return self.set_real(column, size * mib);
+            }
+            _ => {}
         }
         self.set_any_text(column, trim(text), rows)
             .or_else(|fault| forgive(column, text, fault, rows))
     }
 
+    #[inline(always)]
+    fn set_real(&mut self, column: &Binding, value: f64) -> Result<(), Fault> {
+        if let Slot::Real(slot) = self.slot(column.target) {
+            *slot = Some(value);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
     fn set_any_text(
         &mut self,
         column: &Binding,
@@ -168,6 +169,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn set_stamp(
         &mut self,
         column: &Binding,
@@ -266,6 +268,13 @@ impl<'a> Draft<'a> {
         }
         match job.job_id {
             Some(id) if digits(id.as_bytes()).is_some() => {}
+            // A dataframe with a gap in a column of ids saves them all as reals.
+            Some(id)
+                if let Some(number) = id.strip_suffix(".0")
+                    && digits(number.as_bytes()).is_some() =>
+            {
+                job.job_id = Some(number)
+            }
             Some(id) => job.array_index = job.array_index.or_else(|| array_index(id)),
             None => rows.note(Note::NoJobId),
         }
@@ -275,8 +284,7 @@ impl<'a> Draft<'a> {
     #[inline(always)]
     fn derive_times(&mut self, plan: &Plan, rows: &mut Rows<'_>) {
         let job = &mut self.job;
-        let [run, wait, held] =
-            [self.run, self.wait, self.held].map(|seconds| from_seconds(seconds?));
+        let (run, held) = (self.run.and_then(from_seconds), self.held.and_then(from_seconds));
         let after = |time: Option<Micros>, delay: Option<Micros>| Some(time? + delay?);
         // Beside a real submit time, zero is how a database says "not yet".
         if job.submit_time > Some(0) && plan.dialect != Dialect::Batsim {
@@ -289,7 +297,7 @@ impl<'a> Draft<'a> {
         if !plan.has_start {
             job.start_time = job
                 .start_time
-                .or(after(job.submit_time, wait))
+                .or(after(job.submit_time, self.wait.and_then(from_seconds)))
                 .or(after(job.end_time, run.map(|run| -run)));
         }
         let began = job.start_time.max(job.submit_time);
@@ -333,6 +341,11 @@ impl<'a> Draft<'a> {
             job.gpus = job.gpus.map(|gpus| gpus * share);
         }
     }
+}
+
+/// Text without the apostrophe that keeps a spreadsheet from running it.
+fn unguarded(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
 }
 
 /// Rejects the row for a required column; leaves any other null, with a count.

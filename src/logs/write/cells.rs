@@ -153,7 +153,7 @@ mod tests {
 
     #[test]
     fn reals_read_back_exactly() {
-        for real in [0.0, 7.0, 0.1, 1234.000_001, 0.001_953_125, 1.0 / 3.0, -2.5, 1e15] {
+        for real in [0.0, 7.0, 0.1, 1_234.000_001, 0.001_953_125, 1.0 / 3.0, -2.5, 1e15] {
             let mut written = Vec::new();
             Line(&mut written).real(real);
             assert_eq!(String::from_utf8(written).unwrap(), real.to_string());
