@@ -15,6 +15,9 @@ use crate::logs::states::{is_live, state_of};
 /// Slurm's 32-bit marks for "no value" and "infinite" begin here.
 const NO_VALUE: f64 = 4_294_967_294.0;
 
+/// sacct cuts a list of tasks to this length.
+const RANGE_BYTES: usize = 63;
+
 pub(in crate::logs) struct SlurmJson;
 
 pub(in crate::logs) fn claim_objects(head: &Head<'_>, objects: &Candidate) -> Option<Found> {
@@ -40,7 +43,10 @@ object!(Job<'a> {
     submit_time, eligible_time, start_time, end_time, time_limit, cpus, tres_alloc_str, tres_req_str,
     array_job_id, array_task_id, array_task_string, het_job_id, het_job_offset,
 });
-object!(Array<'a> { job_id, task_id, task });
+object!(Array<'a> { job_id, task_id, task, limits: Limits<'a> });
+object!(Limits<'a> { max: Most<'a> });
+object!(Most<'a> { running: Running<'a> });
+object!(Running<'a> { tasks });
 object!(Het<'a> { job_id, job_offset });
 object!(Times<'a> { submission, eligible, start, end, elapsed, suspended, limit, total: Cpu<'a> });
 object!(Cpu<'a> { seconds, microseconds });
@@ -141,6 +147,7 @@ fn write_id(json: &mut Job<'_>, id: &mut String) -> Result<(), Fault> {
         job_id: take(&mut json.array_job_id),
         task_id: take(&mut json.array_task_id),
         task: take(&mut json.array_task_string),
+        limits: None,
     });
     let het = json.het.take().unwrap_or_else(|| Het {
         job_id: take(&mut json.het_job_id),
@@ -151,6 +158,10 @@ fn write_id(json: &mut Job<'_>, id: &mut String) -> Result<(), Fault> {
     };
     let parent = |value: &Loose<'_>| known(value).filter(|&number| number > 0);
     let raw = known(&json.job_id).ok_or_else(|| Fault::new("job_id is missing or not a number"))?;
+    let throttle = array
+        .limits
+        .as_ref()
+        .and_then(|limits| parent(&limits.max.as_ref()?.running.as_ref()?.tasks));
     id.clear();
     // Writing to a string cannot fail.
     let _ = match (
@@ -159,7 +170,9 @@ fn write_id(json: &mut Job<'_>, id: &mut String) -> Result<(), Fault> {
         array.task.text(),
         parent(&het.job_id),
     ) {
-        (Some(array), _, Some(tasks), _) => write!(id, "{array}_[{}]", task_ranges(tasks)),
+        (Some(array), _, Some(tasks), _) => {
+            write!(id, "{array}_[{}]", task_ranges(tasks, throttle))
+        }
         (Some(array), Some(task), ..) => write!(id, "{array}_{task}"),
         (.., Some(leader)) => write!(id, "{leader}+{}", known(&het.job_offset).unwrap_or(0)),
         _ => write!(id, "{raw}"),
@@ -168,7 +181,7 @@ fn write_id(json: &mut Job<'_>, id: &mut String) -> Result<(), Fault> {
 }
 
 /// `2-5` for the bitmap `0x3C`. Later versions give the ranges themselves.
-fn task_ranges(tasks: &str) -> String {
+fn task_ranges(tasks: &str, throttle: Option<i64>) -> String {
     let Some(bitmap) = tasks.strip_prefix("0x") else { return tasks.to_owned() };
     let nibbles = bitmap.chars().rev().map(|digit| digit.to_digit(16).unwrap_or(0));
     let bits = nibbles.flat_map(|nibble| (0..4).map(move |bit| nibble >> bit & 1 == 1));
@@ -185,7 +198,10 @@ fn task_ranges(tasks: &str) -> String {
         }
     }
     ranges.pop();
-    ranges
+    if ranges.len() > RANGE_BYTES {
+        ranges.replace_range(RANGE_BYTES - 3.., "...");
+    }
+    ranges + &throttle.map(|most| format!("%{most}")).unwrap_or_default()
 }
 
 fn tres<'a>(

@@ -8,6 +8,8 @@ use crate::logs::split::{self, Splitter, is_aside, spanning, trim, unquote};
 
 /// The most lines of one row.
 const MAX_LINES: usize = 1000;
+/// The most fields that are tried in all, which keeps a run of short lines from costing its square.
+const MAX_TRIED: usize = 20_000;
 
 /// Words that a narrow column cuts short, and that can still be told from their start.
 const LONG_WORDS: &[&str] = &[
@@ -163,7 +165,7 @@ impl Layout {
             return false;
         }
         let rest = text.get(splitter.offset()..).unwrap_or_default();
-        let delimiter = self.delimiter();
+        let (delimiter, mut tried) = (self.delimiter(), 0);
         for line in split::lines(rest).take(MAX_LINES) {
             if self.whole_row(line).is_some()
                 || self.breaks_in_free_text(line) && line.contains(delimiter)
@@ -175,6 +177,10 @@ impl Layout {
             }
             let joined = spanning(text, first, line);
             row.cells = joined.split(delimiter).collect();
+            tried += row.cells.len();
+            if tried > MAX_TRIED {
+                break;
+            }
             if self.fit(joined, row)
                 && self
                     .shapes
