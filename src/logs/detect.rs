@@ -163,6 +163,8 @@ pub(super) fn detect(head: &Head<'_>) -> Result<Found, LogError> {
     }
     let formats: &[fn(&Head<'_>) -> Claim] = &[
         json::claim,
+        // A header on the first line outweighs whatever the cells below it look like.
+        |head| claim_delimited(head, head.headers().take(1)),
         swf::claim,
         lsf::claim,
         pbs::claim,
@@ -172,17 +174,15 @@ pub(super) fn detect(head: &Head<'_>) -> Result<Found, LogError> {
         accelerator::claim,
         htcondor::claim,
         slurm::claim_fixed_width,
-        claim_delimited,
+        |head| claim_delimited(head, head.headers().skip(1).chain(head.given_header())),
         slurm::claim_headerless,
         table::claim_incomplete,
     ];
     formats.iter().find_map(|claim| claim(head).transpose()).unwrap_or_else(|| Err(unknown(head)))
 }
 
-fn claim_delimited(head: &Head<'_>) -> Claim {
-    for header in
-        head.headers().filter(|header| head.has_rows_for(header)).chain(head.given_header())
-    {
+fn claim_delimited<'a>(head: &Head<'a>, headers: impl Iterator<Item = Header<'a>>) -> Claim {
+    for header in headers.filter(|header| head.has_rows_for(header)) {
         let found = match slurm::claim_header(head, &header)? {
             None => table::claim_header(head, &header)?,
             found => found,

@@ -209,7 +209,7 @@ impl<'a> Entry<'a> {
         if let Some(task) = job.array_index {
             let _ = write!(id, ".{task}");
         }
-        job.job_id = Some(id);
+        job.job_id = self.number.map(|_| id.as_str());
         job.cores = job.cores.filter(|&slots| slots > 0.0);
         // The host is only the first of a parallel job's.
         if job.cores == Some(1.0) {

@@ -93,6 +93,12 @@ fn a_half_written_last_line_is_reported() {
 }
 
 #[test]
+fn a_header_outweighs_cells_that_look_like_another_format() {
+    let record = fixture("accounting").lines().last().unwrap().to_owned();
+    assert_eq!(read(format!("job_id,submit,end,name\n1,1,2,\"{record}\"\n")).format, Format::Csv);
+}
+
+#[test]
 fn other_files_are_told_from_logs_that_cannot_be_read() {
     for other in [
         "",
