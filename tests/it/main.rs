@@ -5,6 +5,7 @@ mod commands;
 mod growth;
 mod oracle;
 mod proxy;
+mod queries;
 mod replay;
 mod schedules;
 mod sorting;
