@@ -1,0 +1,244 @@
+"""Every stage at 10k, 100k, 1M, 15M and 150M jobs, for two workloads.
+
+Each answer is checked against totals that are known beforehand. The figures are written as JSON
+and drawn. It exits with 1 if a target is missed, or if a ratio has fallen since the previous result.
+"""
+
+import gzip
+import json
+import math
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from curves import draw
+from measure import (
+    HERE,
+    Run,
+    Targets,
+    arguments,
+    build_baseline,
+    duckdb,
+    hardware,
+    jobcast,
+    measure,
+    quoted,
+    store_bytes,
+    workspace,
+)
+
+RUNGS = {"10k": 10_000, "100k": 100_000, "1M": 1_000_000, "15M": 15_000_000, "150M": 150_000_000}
+# Other programs are timed up to this size, and ratios to them are compared from that size on.
+YARDSTICKS_UP_TO, STEADY_FROM = 15_000_000, 1_000_000
+# How far a ratio may fall before it counts as a regression and not as noise.
+TOLERANCE = 0.75
+
+HCS_HEADER = (
+    "job_id,num_cores,max_mem_gb,num_hosts,submit_time,start_time,finish_time,resource_request,"
+    "ineligible_pend_time,eligible_time,requeue_time,wait_time,run_time,exit_status,ru_inblock,"
+    "ru_majflt,ru_maxrss,ru_minflt,ru_msgrcv,ru_msgsnd,ru_nswap,ru_oublock,ru_stime,ru_utime\n"
+)
+HCS_ROW = (
+    "281,20,1.5,20,2022-03-01T10:00:00,2022-03-01T10:00:02,2022-03-01T10:00:15,span[ptile=1],"
+    "0:00:00,2022-03-01T10:00:00,0:00:00,0:00:02,0:00:13,0,912,4,51200,9000,0,0,0,16,"
+    "0:00:00.040000,0:00:11.500000\n"
+)
+
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Log:
+    """A workload on disk, and what is known of it."""
+
+    path: Path
+    jobs: int
+    cores: int
+    wait_s: float
+    core_s: float
+    order: str
+    """The columns that DuckDB sorts by."""
+    replayed_wait_s: float | None = None
+    queued: int = 0
+    """The jobs that a replay really holds at once, where that grows with the log."""
+
+
+def realistic(work: Path, jobs: int) -> Log:
+    """A sacct dump of generated jobs, in order of finishing."""
+    path, cores = work / "jobs.psv.zst", 30_000
+    truth = jobcast("generate", "--jobs", jobs, "--cores", cores, "--load", 0.9, "-o", path).row()
+    return Log(path, jobs, cores, truth["wait_s"], truth["core_s"], "Submit, JobID")
+
+
+def repeated(work: Path, jobs: int) -> Log:
+    """One job of 20 cores and 13 seconds, again and again. A hundred run at a time."""
+    path, member = work / "jobs.csv.gz", gzip.compress(HCS_ROW.encode() * RUNGS["10k"])
+    with path.open("wb") as file:
+        file.write(gzip.compress(HCS_HEADER.encode()))
+        file.writelines(member for _ in range(jobs // RUNGS["10k"]))
+    wait = 13 * (jobs / 100 - 1) / 2
+    return Log(path, jobs, 2000, 2 * jobs, 20 * 13 * jobs, "eligible_time, job_id", wait, jobs)
+
+
+def check(what: str, found: float, expected: float) -> None:
+    if not math.isclose(found, expected, rel_tol=1e-9, abs_tol=1e-3):
+        sys.exit(f"wrong answer: {what} is {found}, and should be {expected}")
+
+
+def check_summary(row: dict[str, Any], log: Log, mean_wait_s: float) -> None:
+    check("the count of jobs", row["jobs"], log.jobs)
+    check("the core time", row["core_hours"] * 3600, log.core_s)
+    check("the mean wait", row["mean_wait_s"], mean_wait_s)
+
+
+def figures(run: Run, log: Log, yardstick: Run | None = None) -> Figures:
+    spilled = re.search(r"([\d,.]+) MiB was spilled", run.stderr)
+    return {
+        "seconds": round(run.seconds, 3),
+        "jobs_per_second": round(log.jobs / run.seconds),
+        "peak_mib": round(run.peak_mib),
+        "spill_mib": float(spilled[1].replace(",", "")) if spilled else 0,
+        "yardstick_jobs_per_second": yardstick and round(log.jobs / yardstick.seconds),
+    }
+
+
+def duckdb_ingest(work: Path, log: Log) -> Run:
+    output = work / "duckdb.parquet"
+    return duckdb(
+        f"set temp_directory = {quoted(work / 'duckdb.spill')};"
+        f"copy (from read_csv({quoted(log.path)}) order by {log.order}) "
+        f"to {quoted(output)} (compression zstd)"
+    )
+
+
+def duckdb_summary(store: Path, log: Log) -> Run:
+    run = duckdb(f"""
+        select count(*) as jobs, sum(cores * run) / 3600 as core_hours,
+            avg(wait) as mean_wait_s, quantile_disc(wait, [0.5, 0.95]) as waits,
+            avg(run) as mean_run_s, quantile_disc(run, [0.5, 0.95]) as runs,
+            avg(greatest(1, (wait + run) / greatest(run, 10))) as slowdown,
+            epoch(max(end_time)) - epoch(min(arrival_time)) as makespan_s
+        from (select *, epoch(start_time) - epoch(submit_time) as wait,
+                epoch(end_time) - epoch(start_time) as run
+            from {quoted(store / "records/*.parquet")} where phase = 'ran')""")
+    check_summary(run.row(), log, log.wait_s / log.jobs)
+    return run
+
+
+def baseline_replay(work: Path, store: Path, log: Log, mean_wait_s: float) -> Run | None:
+    trace = work / "trace.swf"
+    if log.queued > RUNGS["100k"]:
+        return None  # It moves its whole queue at every start, and would take hours.
+    if log.queued:
+        trace.write_text("281 0 2 13 20 -1 -1 20 13\n" * log.jobs)
+    else:
+        jobcast("export", store, "--to-format", "swf", "-o", trace)
+    run = measure([build_baseline(work), trace, log.cores])
+    check("the baseline's mean wait", float(run.stdout.split()[1]), mean_wait_s)
+    return run
+
+
+def climb(work: Path, log: Log) -> dict[str, Figures]:
+    """One rung."""
+    store, small = work / "store", log.jobs <= YARDSTICKS_UP_TO
+    machine, temporary = ("--cores", log.cores), ("--temp-dir", work)
+    stages = {}
+
+    run = jobcast("ingest", log.path, "-o", store, *temporary)
+    check("the count of jobs ingested", run.row()["ran"], log.jobs)
+    stages["ingest"] = figures(run, log, duckdb_ingest(work, log) if small else None)
+    stages["ingest"]["bytes_per_job"] = round(store_bytes(store) / log.jobs, 2)
+
+    run = jobcast("analyze", store, "-q", "summary", *machine, *temporary)
+    check_summary(run.row(), log, log.wait_s / log.jobs)
+    stages["analyze"] = figures(run, log, duckdb_summary(store, log) if small else None)
+
+    run = jobcast("simulate", store, *machine, *temporary)
+    check("the count of jobs replayed", run.row()["jobs"], log.jobs)
+    wait = run.row()["mean_wait_s"]
+    if log.replayed_wait_s is not None:
+        check("the replay's mean wait", wait, log.replayed_wait_s)
+    stages["simulate"] = figures(
+        run, log, baseline_replay(work, store, log, wait) if small else None
+    )
+    shutil.rmtree(store)
+
+    run = jobcast("run", log.path, *machine, "-o", work / "out", *temporary)
+    observed, simulated = run.rows()
+    check_summary(observed, log, log.wait_s / log.jobs)
+    check_summary(simulated, log, wait)
+    stages["run"] = figures(run, log)
+    return stages
+
+
+def ratios(results: list[Figures]) -> dict[str, float]:
+    """What can be compared between machines: speed against a yardstick, and against the rung below."""
+    found: dict[str, float] = {}
+    below: dict[str, float] = {}
+    for result in (result for result in results if result["jobs"] >= STEADY_FROM):
+        name, speed = f"{result['workload']} {result['stage']}", result["jobs_per_second"]
+        if result["yardstick_jobs_per_second"]:
+            ratio = speed / result["yardstick_jobs_per_second"]
+            found[f"{name} at {result['rung']}, against its yardstick"] = ratio
+        if result["rung"] == "150M":
+            found[f"{name} at 150M, against 15M"] = speed / below[name]
+        below[name] = speed
+    return found
+
+
+def judge(results: list[Figures], previous: list[Figures], targets: Targets) -> None:
+    before = ratios(previous)
+    for name, ratio in ratios(results).items():
+        if name.endswith("against 15M"):
+            targets.at_least(name, ratio, 0.8)
+        elif name in before:
+            targets.at_least(name, ratio, round(before[name] * TOLERANCE, 2))
+    for result in (result for result in results if result["rung"] == "150M"):
+        queue_mib = result["queued"] * 32 / 2**20
+        name = f"{result['workload']} {result['stage']} at 150M, peak MiB"
+        targets.at_most(name, result["peak_mib"], 1024 + round(queue_mib))
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--up-to", choices=RUNGS, default="150M")
+    parser.add_argument("--output", type=Path, default=HERE / "ladder.json")
+    parser.add_argument("--previous", type=Path, default=HERE / "ladder.json")
+    options, targets = parser.parse_args(), Targets()
+    previous = (
+        json.loads(options.previous.read_text())["results"] if options.previous.exists() else []
+    )
+
+    workloads: tuple[Callable[[Path, int], Log], ...] = (realistic, repeated)
+    results = []
+    with workspace(options.work) as work:
+        for rung, jobs in RUNGS.items():
+            for workload in workloads if jobs <= RUNGS[options.up_to] else ():
+                folder = work / "rung"
+                folder.mkdir()
+                log = workload(folder, jobs)
+                for stage, found in climb(folder, log).items():
+                    queued = log.queued if stage in ("simulate", "run") else 0
+                    place = {"workload": workload.__name__, "stage": stage, "rung": rung}
+                    results.append(place | {"jobs": jobs, "queued": queued} | found)
+                    print(json.dumps(results[-1]), flush=True)
+                shutil.rmtree(folder)
+
+    judge(results, previous, targets)
+    # A result that fails must not become the one that the next is compared with.
+    output = options.output
+    if targets.missed and previous and output == options.previous:
+        output = output.with_name(f"{output.stem}-failed.json")
+    about = {"date": f"{datetime.now(UTC):%F}", "hardware": hardware()}
+    output.write_text(json.dumps(about | {"results": results}, indent=1) + "\n")
+    draw(results, about["hardware"], output.with_suffix(".svg"))
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()
