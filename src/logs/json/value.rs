@@ -125,8 +125,17 @@ impl<'de> Visitor<'de> for Unwrap {
 }
 
 /// A key, borrowed unless it holds an escape.
-#[derive(serde::Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+struct Key<'a>(Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Key<'de> {
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match deserializer.deserialize_str(Unwrap)? {
+            Loose::Text(key) => Ok(Self(key)),
+            _ => Ok(Self(Cow::default())),
+        }
+    }
+}
 
 /// Calls `each` with the key and the JSON text of every member of an object.
 pub(in crate::logs) fn members<'a>(

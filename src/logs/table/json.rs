@@ -39,15 +39,21 @@ pub(in crate::logs) fn check_objects(head: &Head<'_>, objects: &Candidate) -> Re
 #[derive(Default)]
 struct Keys<'a> {
     known: Vec<(Cow<'a, str>, Option<Binding>)>,
-    places: HashMap<Cow<'a, str>, usize>,
+    places: HashMap<Cow<'a, str>, usize, foldhash::fast::RandomState>,
 }
 
 impl<'a> Keys<'a> {
     /// Objects mostly list their keys in one order, so the place `expected` is tried first.
+    #[inline(always)]
     fn place(&mut self, key: Cow<'a, str>, expected: usize, table: &Table) -> usize {
         if self.known.get(expected).is_some_and(|(known, _)| *known == key) {
             return expected;
         }
+        self.look_up(key, table)
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, key: Cow<'a, str>, table: &Table) -> usize {
         *self.places.entry(key).or_insert_with_key(|key| {
             let planned = table.plan.bindings.iter().find(|binding| binding.name == *key).cloned();
             let is_new = !table.keys.iter().any(|known| known == key);
