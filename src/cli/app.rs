@@ -101,7 +101,8 @@ impl App {
     pub fn finish(self, outcome: Result) -> ExitCode {
         self.bars.clear();
         if let (Ok(()), spilled @ 1..) = (&outcome, self.context.spilled_bytes()) {
-            let (mib, folder) = (spilled as f64 / f64::from(1 << 20), self.context.temp_dir.display());
+            let (mib, folder) =
+                (spilled as f64 / f64::from(1 << 20), self.context.temp_dir.display());
             self.note(format!("{} MiB was spilled to {folder}", units::number(mib)));
         }
         let (message, status) = match outcome {

@@ -159,8 +159,10 @@ mod tests {
 
     #[test]
     fn a_chain_that_finds_nothing_fails_at_once_and_says_what_was_tried() {
-        let nothing = provide_credentials_fn(|| async { Err(CredentialsError::not_loaded("none")) });
-        let outcome = futures::executor::block_on(Renewing::new(SharedCredentialsProvider::new(nothing)));
+        let nothing =
+            provide_credentials_fn(|| async { Err(CredentialsError::not_loaded("none")) });
+        let outcome =
+            futures::executor::block_on(Renewing::new(SharedCredentialsProvider::new(nothing)));
         let message = outcome.unwrap_err().to_string();
         for words in ["AWS_ACCESS_KEY_ID", "profile", "instance metadata", "--no-sign-request"] {
             assert!(message.contains(words), "{message}");

@@ -41,7 +41,7 @@ pub struct Store {
     generation: u64,
     manifest: Arc<Manifest>,
     /// The folder of a temporary store, which goes with its last clone.
-    scratch: Option<Arc<ScratchFolder>>,
+    _scratch: Option<Arc<ScratchFolder>>,
 }
 
 /// Rows of each phase.
@@ -63,7 +63,7 @@ impl Store {
             root: root.clone(),
             generation,
             manifest: Arc::new(manifest),
-            scratch: None,
+            _scratch: None,
         }))
     }
 

@@ -5,7 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{max, min};
-use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{
+    DataType, Field, Float64Type, Int64Type, Schema, SchemaRef, TimestampMicrosecondType,
+};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -91,7 +93,12 @@ fn direct_encoding(column: &ArrayRef) -> Option<Encoding> {
         distinct.len() * 4 > sample.len() * 3
     }
     match column.data_type() {
-        DataType::Timestamp(..) => Some(Encoding::PLAIN),
+        // Steps of a sorted column are few, and compress. Others are multiples of a million, which
+        // packing into bits hides from zstd.
+        DataType::Timestamp(..) => {
+            let times = column.as_primitive::<TimestampMicrosecondType>().values();
+            Some(if times.is_sorted() { Encoding::DELTA_BINARY_PACKED } else { Encoding::PLAIN })
+        }
         DataType::Int64 if varied(column.as_primitive::<Int64Type>().iter()) => {
             Some(Encoding::DELTA_BINARY_PACKED)
         }

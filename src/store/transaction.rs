@@ -135,7 +135,7 @@ impl Transaction {
         self.sync(&[&path, manifest::FOLDER, ""])?;
 
         let (root, generation) = (self.root.clone(), self.generation);
-        let store = Store { root, generation, manifest: Arc::new(manifest), scratch: None };
+        let store = Store { root, generation, manifest: Arc::new(manifest), _scratch: None };
         sweep(&store)?;
         Ok(store)
     }

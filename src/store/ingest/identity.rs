@@ -107,7 +107,7 @@ impl Rivals<'_> {
         })?;
 
         let first_stored = holders.len();
-        for store in self.base {
+        if let Some(store) = self.base {
             let parts = store.parts().iter().enumerate();
             let near =
                 |part: &Part| part.counts.live > 0 || reaches.iter().any(|reach| reach.meets(part));

@@ -10,7 +10,7 @@ mod report;
 mod sources;
 mod verdict;
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -103,7 +103,7 @@ impl Ingest {
         let mut transaction = Transaction::begin(&root, None)?;
         transaction.make_temporary();
         let (store, report) = self.run(context, found, transaction, None)?;
-        Ok((Store { scratch: Some(Arc::new(scratch)), ..store }, Some(report)))
+        Ok((Store { _scratch: Some(Arc::new(scratch)), ..store }, Some(report)))
     }
 
     fn run(
@@ -188,11 +188,15 @@ impl Ingest {
 }
 
 /// The sources of `base` that were not read again, then those that were read.
-fn merge_sources(base: Option<&Store>, read: Vec<manifest::Source>) -> Vec<manifest::Source> {
-    let again: HashSet<&str> = read.iter().map(|source| source.url.as_str()).collect();
+fn merge_sources(base: Option<&Store>, mut read: Vec<manifest::Source>) -> Vec<manifest::Source> {
     let known = base.iter().flat_map(|store| &store.manifest.sources);
-    let mut sources: Vec<_> =
-        known.filter(|source| !again.contains(&*source.url)).cloned().collect();
-    sources.extend(read);
-    sources
+    let mut known: BTreeMap<&str, _> = known.map(|source| (source.url.as_str(), source)).collect();
+    for source in &mut read {
+        // The rows of its earlier versions stay, and so does what was known of them.
+        if let Some(before) = known.remove(source.url.as_str()) {
+            source.latest = source.latest.max(before.latest);
+            source.clusters.extend(before.clusters.iter().cloned());
+        }
+    }
+    known.into_values().cloned().chain(read).collect()
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, UInt64Array};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::UInt64Type;
+use arrow::ipc::CompressionType;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 
@@ -18,6 +19,9 @@ use crate::store::{Context, Result, StoreError};
 
 /// A spill file is left at this size, so that the disk is given back as a merge goes on.
 const SPILL_FILE_BYTES: u64 = 512 << 20;
+/// A spill this small stays in the system's cache, where compressing it only costs time. Past it
+/// the disk's speed and room count, and LZ4 more than halves the bytes.
+const RAW_SPILL_BYTES: u64 = 1 << 30;
 const PLACE: &str = "place";
 
 /// Blocks whose rows are in order from the first to the last.
@@ -121,7 +125,7 @@ impl<'a> RunWriter<'a> {
         let sorted = Sorted::new(inputs);
         let row_bytes = inputs.iter().map(Rows::bytes).sum::<usize>() / sorted.len().max(1);
         let block_rows = self.budget.rows_in_part(row_bytes).div_ceil(Budget::BLOCKS_IN_PART);
-        sorted.chunks(block_rows).map(|rows| self.block(rows?)).collect()
+        sorted.chunks(block_rows)?.into_iter().map(|rows| self.block(rows)).collect()
     }
 
     fn block(&mut self, rows: Rows) -> Result<Block> {
@@ -138,7 +142,7 @@ impl<'a> RunWriter<'a> {
 
     fn spill(&mut self, rows: &Rows) -> Result<Content> {
         self.buffer.clear();
-        encode(rows, &mut self.buffer)?;
+        encode(rows, self.context.spilled_bytes() > RAW_SPILL_BYTES, &mut self.buffer)?;
         let (file, offset) = match self.spill.take() {
             Some((file, length)) if length < SPILL_FILE_BYTES => (file, length),
             _ => (Arc::new(Mutex::new(self.context.temp_file()?)), 0),
@@ -175,13 +179,14 @@ fn append(file: &Mutex<File>, offset: u64, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Arrow IPC, of the columns that have any value.
-fn encode(rows: &Rows, out: &mut Vec<u8>) -> Result<()> {
+fn encode(rows: &Rows, compress: bool, out: &mut Vec<u8>) -> Result<()> {
     let places: ArrayRef = Arc::new(UInt64Array::new(rows.places.clone(), None));
     let columns = rows.batch.schema_ref().fields().iter().zip(rows.batch.columns());
     let filled = columns.filter(|(_, column)| column.null_count() < column.len());
     let filled = filled.map(|(field, column)| (field.name().as_str(), Arc::clone(column)));
     let batch = RecordBatch::try_from_iter(filled.chain([(PLACE, places)]))?;
-    let options = IpcWriteOptions::default();
+    let codec = compress.then_some(CompressionType::LZ4_FRAME);
+    let options = IpcWriteOptions::default().try_with_compression(codec)?;
     let mut writer = StreamWriter::try_new_with_options(out, batch.schema_ref(), options)?;
     writer.write(&batch)?;
     Ok(writer.finish()?)

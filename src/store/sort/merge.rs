@@ -115,13 +115,10 @@ impl Period {
         let mut inputs = Vec::new();
         for block in self.blocks {
             let rows = block.load(context)?;
-            let mut keep = block.kept();
-            if block.first < self.first || self.end.is_some_and(|end| block.last >= end) {
-                let key = rows.keys();
-                let inside =
-                    |row| key(row) >= self.first && self.end.is_none_or(|end| key(row) < end);
-                keep = &keep & &BooleanBuffer::collect_bool(rows.len(), inside);
-            }
+            let inside =
+                rows.before(self.first)..self.end.map_or(rows.len(), |end| rows.before(end));
+            let keep = &block.kept()
+                & &BooleanBuffer::collect_bool(rows.len(), |row| inside.contains(&row));
             match keep.count_set_bits() {
                 0 => {}
                 kept if kept == rows.len() => inputs.push(rows),
@@ -146,7 +143,7 @@ impl Period {
         let parts = sorted.len().div_ceil(budget.part_rows).max(1);
         let batches_in_part = sorted.len().div_ceil(parts).div_ceil(BATCH_ROWS).max(1);
         let batch_rows = sorted.len().div_ceil(parts * batches_in_part).max(1);
-        let batches = sorted.chunks(batch_rows).map(|rows| rows?.with_as_of(latest));
+        let batches = sorted.chunks(batch_rows)?.into_iter().map(|rows| rows.with_as_of(latest));
         let batches = batches.collect::<Result<Vec<_>>>()?;
         drop(sorted);
         drop(inputs);

@@ -6,13 +6,14 @@
 //! independently: there is no single merging thread to wait for.
 
 mod block;
+mod gather;
 mod merge;
 mod order;
 
 use std::sync::atomic::AtomicUsize;
 
 pub(super) use block::{Block, Run, RunWriter};
-pub(super) use merge::{Period, plan};
+pub(super) use merge::plan;
 pub(super) use order::{Key, Place, Rows};
 
 use super::Context;
@@ -45,8 +46,9 @@ impl Budget {
         let limit = context.memory_limit;
         let decoders = context.workers(12 * MIB);
         let part_bytes = (limit / 24).clamp(MIB, 64 * MIB);
-        // Sorting a run holds it twice, beside the text in hand and its rows.
-        let run_bytes = (limit / 8 / decoders).clamp(MIB, 48 * MIB);
+        // Sorting a run holds it twice, beside the text in hand and its rows. Longer runs
+        // than this are slower, since they outgrow the processor's cache.
+        let run_bytes = (limit / 8 / decoders).clamp(MIB, 24 * MIB);
         Self {
             piece_bytes: (run_bytes / 4).min(2 * MIB),
             decoders,
@@ -54,7 +56,7 @@ impl Budget {
             run_bytes,
             part_rows: PART_ROWS,
             part_bytes,
-            resident: AtomicUsize::new(limit / 4),
+            resident: AtomicUsize::new(limit / 8),
         }
     }
 

@@ -6,8 +6,9 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, RecordBatch, TimestampMicrosecondArray,
 };
 use arrow::buffer::ScalarBuffer;
-use arrow::compute::{filter_record_batch, interleave};
+use arrow::compute::filter_record_batch;
 
+use super::gather::{self, Pick};
 use crate::job::{self, Column, JobBatch, Micros, Phase, at};
 use crate::store::Result;
 
@@ -53,13 +54,17 @@ impl Key {
 }
 
 /// The first number in an id: 4107 of `4107_3` or `4107.server`, 12 of `job12`. Ids with none go last.
+#[inline]
 fn job_number(id: &str) -> u64 {
-    let digits =
-        id.bytes().skip_while(|byte| !byte.is_ascii_digit()).take_while(u8::is_ascii_digit);
-    let push = |number: Option<u64>, digit: u8| {
-        Some(number.unwrap_or(0).saturating_mul(10).saturating_add(u64::from(digit - b'0')))
+    let Some(first) = id.bytes().position(|byte| byte.is_ascii_digit()) else { return u64::MAX };
+    let digits = id.bytes().skip(first).take_while(u8::is_ascii_digit);
+    let push = |(number, count): (u64, usize), digit| {
+        (number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), count + 1)
     };
-    digits.fold(None, push).unwrap_or(u64::MAX)
+    match digits.fold((0, 0), push) {
+        (number, ..20) => number,
+        _ => u64::MAX,
+    }
 }
 
 /// Rows of the job table, each with its [`Place`].
@@ -109,6 +114,16 @@ impl Rows {
         }
     }
 
+    /// How many of these rows, which must be sorted, come before `key`.
+    pub(super) fn before(&self, key: Key) -> usize {
+        let (keys, mut range) = (self.keys(), 0..self.len());
+        while !range.is_empty() {
+            let middle = range.start.midpoint(range.end);
+            if keys(middle) < key { range.start = middle + 1 } else { range.end = middle }
+        }
+        range.start
+    }
+
     /// The batch, in which a live row with no `as_of_time` has the `latest` of its source's rank.
     pub(in crate::store) fn with_as_of(&self, latest: &[Micros]) -> Result<RecordBatch> {
         if self.batch.phases().all(|phase| phase != Phase::Live) {
@@ -138,8 +153,7 @@ impl Rows {
 /// Rows in their order, which have not been moved yet.
 pub(super) struct Sorted<'a> {
     inputs: &'a [Rows],
-    /// Input and row.
-    order: Vec<(usize, usize)>,
+    order: Vec<Pick>,
 }
 
 impl<'a> Sorted<'a> {
@@ -157,11 +171,13 @@ impl<'a> Sorted<'a> {
         let keys: Vec<_> = inputs.iter().map(Rows::keys).collect();
         let (mut order, mut tied) = (Vec::with_capacity(entries.len()), Vec::new());
         for instant in entries.chunk_by(|a, b| a.0 == b.0) {
-            let rows = instant.iter().map(|&(_, input, row)| (input as usize, row as usize));
+            let rows = instant.iter().map(|&(_, input, row)| (input, row));
             if instant.len() == 1 {
                 order.extend(rows);
             } else {
-                tied.extend(rows.map(|(input, row)| (keys[input](row), (input, row))));
+                tied.extend(
+                    rows.map(|(input, row)| (keys[input as usize](row as usize), (input, row))),
+                );
                 tied.sort_by_key(|&(key, _)| key);
                 order.extend(tied.drain(..).map(|(_, row)| row));
             }
@@ -173,31 +189,21 @@ impl<'a> Sorted<'a> {
         self.order.len()
     }
 
-    /// Copies the rows out, `size` at a time.
-    pub(super) fn chunks(&self, size: usize) -> impl Iterator<Item = Result<Rows>> {
-        let schema = job::schema();
-        let columns: Vec<Option<Vec<&dyn Array>>> = (Column::ALL.iter())
-            .map(|&column| {
-                let arrays =
-                    self.inputs.iter().map(|rows| rows.batch.column(column as usize).as_ref());
-                self.inputs.iter().any(|rows| rows.batch.has(column)).then(|| arrays.collect())
-            })
-            .collect();
-        self.order.chunks(size).map(move |order| {
-            let gather =
-                |(arrays, field): (&Option<Vec<&dyn Array>>, &Arc<arrow::datatypes::Field>)| {
-                    match arrays {
-                        Some(arrays) => interleave(arrays, order),
-                        None => Ok(job::nulls(field.data_type(), order.len())),
-                    }
-                };
-            let gathered = columns.iter().zip(schema.fields()).map(gather);
-            let gathered = gathered.collect::<arrow::error::Result<_>>()?;
-            Ok(Rows {
-                batch: RecordBatch::try_new(Arc::clone(&schema), gathered)?,
-                places: order.iter().map(|&(input, row)| self.inputs[input].places[row]).collect(),
-            })
-        })
+    /// Copies the rows out, in batches of `size`.
+    pub(super) fn chunks(&self, size: usize) -> Result<Vec<Rows>> {
+        let mut chunks = vec![Vec::new(); self.order.len().div_ceil(size)];
+        for &column in Column::ALL.iter().filter(|_| !self.order.is_empty()) {
+            let inputs: Vec<_> =
+                self.inputs.iter().map(|rows| rows.batch.column(column as usize)).collect();
+            let arrays = gather::column(&inputs, &self.order, size)?;
+            chunks.iter_mut().zip(arrays).for_each(|(chunk, array)| chunk.push(array));
+        }
+        let places: Vec<&[u64]> = self.inputs.iter().map(|rows| &rows.places[..]).collect();
+        let rows = |(columns, picks)| {
+            let batch = RecordBatch::try_new(job::schema(), columns)?;
+            Ok(Rows { batch, places: gather::values(&places, picks).into() })
+        };
+        chunks.into_iter().zip(self.order.chunks(size)).map(rows).collect()
     }
 }
 

@@ -74,8 +74,9 @@ impl<'a> Feed<'a> {
         let batches = batches.collect::<std::result::Result<Vec<_>, _>>()?;
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
         if wanted == Role::Queued {
-            [&mut arrivals.arrival, &mut arrivals.run, &mut arrivals.limit]
-                .map(|c| c.reserve(rows));
+            for column in [&mut arrivals.arrival, &mut arrivals.run, &mut arrivals.limit] {
+                column.reserve(rows);
+            }
             arrivals.cores.reserve(rows);
         }
         for batch in &batches {
