@@ -20,14 +20,23 @@
 //! [`Record`](crate::job::Record) for each job. Splitting is in `split`; time zones, repairs,
 //! rejects and counts are in `rows`.
 
+// A record is filled in field by field, in the order in which one value follows from another.
+#![allow(clippy::field_reassign_with_default)]
+
+mod accelerator;
 mod anonymize;
 mod clock;
 mod decoder;
 mod detect;
 mod error;
 mod format;
+mod gridengine;
+mod htcondor;
+mod json;
 pub mod limits;
+mod lsf;
 mod options;
+mod pbs;
 mod pieces;
 mod rows;
 mod slurm;
@@ -37,6 +46,9 @@ mod survey;
 mod swf;
 mod table;
 mod tally;
+#[cfg(test)]
+mod tests;
+mod uberun;
 mod write;
 
 pub use anonymize::Anonymizer;

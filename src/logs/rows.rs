@@ -10,7 +10,7 @@ use super::tally::{Note, Sighting};
 use super::{DateOrder, DecimalMark, Decoded, LogOptions, Reject, Tally};
 use crate::job::duration::{MAX_DURATION, to_seconds};
 use crate::job::instant::{self, INSTANTS, Readings, Stamp};
-use crate::job::number::parse_real;
+use crate::job::number::{digits, parse_real};
 use crate::job::{Micros, Phase, Record, RecordsBuilder, SECOND};
 
 const HOUR: Micros = 3600 * SECOND;
@@ -18,6 +18,8 @@ const HOUR: Micros = 3600 * SECOND;
 const MAX_COUNT: f64 = 1e9;
 const MAX_MIB: f64 = 1e12;
 const MAX_CPU_SECONDS: f64 = 1e15;
+/// The rows from which the size of a piece's batch is foretold.
+const SAMPLE_ROWS: usize = 128;
 /// The most of a value that a message quotes.
 const QUOTED_BYTES: usize = 80;
 
@@ -110,11 +112,21 @@ impl<'t> Rows<'t> {
     pub(super) fn each_line<'a>(
         &mut self,
         text: &'a str,
+        read: impl FnMut(&'a str, &mut Self) -> Result<(), Fault>,
+    ) {
+        self.each(split::lines(text).filter(|line| !split::is_aside(line)), read);
+    }
+
+    /// Reads each record, and rejects those that fail.
+    #[inline]
+    pub(super) fn each<'a>(
+        &mut self,
+        records: impl Iterator<Item = &'a str>,
         mut read: impl FnMut(&'a str, &mut Self) -> Result<(), Fault>,
     ) {
-        for line in split::lines(text).filter(|line| !split::is_aside(line)) {
-            self.begin(line);
-            if let Err(fault) = read(line, self) {
+        for record in records {
+            self.begin(record);
+            if let Err(fault) = read(record, self) {
                 self.reject(fault);
             }
         }
@@ -169,7 +181,7 @@ impl<'t> Rows<'t> {
     }
 
     /// Parses a field that a job can do without. Empty is null; unreadable is null and counted.
-    #[inline]
+    #[inline(always)]
     pub(super) fn optional<'a, T>(
         &mut self,
         field: &str,
@@ -186,7 +198,7 @@ impl<'t> Rows<'t> {
         value
     }
 
-    /// Reads a date and time, or an epoch number. Zero and the words for "unknown" are `None`.
+    /// Reads a real scheduler's date and time, or epoch number. Zero and the words for "unknown" are `None`.
     #[inline]
     pub(super) fn time(
         &mut self,
@@ -198,7 +210,12 @@ impl<'t> Rows<'t> {
             return self.place(moment, Stamp::Local(shown)).map(Some);
         }
         match parse_real(text) {
-            Some(count) => epoch(field, text, count),
+            Some(count) if 0.0 < count && count < 1e8 => Err(Fault::value(
+                field,
+                text,
+                "is too small for an epoch time; did a spreadsheet turn it into days?",
+            )),
+            Some(count) => epoch(field, count),
             None => self.date(moment, field, text),
         }
     }
@@ -304,6 +321,10 @@ impl<'t> Rows<'t> {
         job.cluster = job.cluster.or(self.options.cluster_name.as_deref());
         if !self.builder.push(job) {
             return Err(Fault::new("the job has no submit, start or end time"));
+        }
+        if self.builder.rows() == SAMPLE_ROWS && self.record.end > 0 {
+            let times = self.text.len() / self.record.end;
+            self.builder.scale(times + times / 16 + 1);
         }
         if self.zone_assumed {
             self.note(Note::ZoneAssumed);
@@ -413,20 +434,23 @@ pub(super) fn filled(text: &str) -> Option<&str> {
 /// Reads a field that holds an epoch number, in which 0 and -1 mean "not yet".
 #[inline]
 pub(super) fn epoch_field(field: &str, text: &str) -> Result<Option<Micros>, Fault> {
-    epoch(
-        field,
-        text,
-        parse_real(text).ok_or_else(|| Fault::value(field, text, "is not an epoch time"))?,
-    )
+    match digits(text.as_bytes()) {
+        Some(seconds @ 1..100_000_000_000) => Ok(Some(seconds * SECOND)),
+        _ => epoch(
+            field,
+            parse_real(text).ok_or_else(|| Fault::value(field, text, "is not an epoch time"))?,
+        ),
+    }
 }
 
+/// The same for a number.
 #[inline]
-fn epoch(field: &str, text: &str, count: f64) -> Result<Option<Micros>, Fault> {
+pub(super) fn epoch(field: &str, count: f64) -> Result<Option<Micros>, Fault> {
     if count == 0.0 || count == -1.0 {
         return Ok(None);
     }
     let instant = instant::from_epoch_of_any_unit(count).filter(|_| count > 0.0);
-    instant.map(Some).ok_or_else(|| Fault::value(field, text, "is not an epoch time"))
+    instant.map(Some).ok_or_else(|| Fault::value(field, &count.to_string(), "is not an epoch time"))
 }
 
 #[cold]

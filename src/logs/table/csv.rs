@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use super::plan::{Dialect, Plan};
 use super::row::Draft;
-use crate::logs::decoder::{Context, Reader};
+use crate::logs::decoder::{Boundary, Context, Reader};
 use crate::logs::detect::{Claim, Found, Head, Header};
 use crate::logs::rows::{Fault, Rows};
 use crate::logs::split::{self, Splitter, is_aside, trim, undouble, unquote};
-use crate::logs::write::is_formula;
 use crate::logs::{Format, LogError};
 
 struct Csv {
@@ -45,7 +44,10 @@ pub(in crate::logs) fn claim_header(head: &Head<'_>, header: &Header<'_>) -> Cla
 
 /// Says what a table lacks that is plainly one of jobs, and that no format could read.
 pub(in crate::logs) fn claim_incomplete(head: &Head<'_>) -> Claim {
-    let plans = head.headers().map(|header| (Plan::new(&header.names, head.options), header));
+    let plans = head
+        .headers()
+        .filter(|header| head.has_rows_for(header))
+        .map(|header| (Plan::new(&header.names, head.options), header));
     let Some((plan, header)) =
         plans.min_by_key(|(plan, _)| usize::MAX - plan.bindings.len()).filter(|_| allowed(head))
     else {
@@ -57,11 +59,7 @@ pub(in crate::logs) fn claim_incomplete(head: &Head<'_>) -> Claim {
             "the output of squeue, which has no finished jobs; dump sacct instead",
         ));
     }
-    let mapped = head.options.map.is_some() && header.names.len() > 1 && !plan.bindings.is_empty();
-    if mapped
-        || head.options.format.is_some()
-        || (plan.is_of_jobs() && plan.bindings.len() >= 3 && plan.has_job_id())
-    {
+    if plan.was_meant(head.options) && header.names.len() > 1 {
         plan.check(&header.names, head.options, format_of(&plan))?;
     }
     Ok(None)
@@ -99,8 +97,8 @@ impl Reader for Csv {
         }
     }
 
-    fn boundary(&self, bytes: &[u8], _: Context) -> Option<usize> {
-        split::last_unquoted_line_end(bytes, &self.delimiter)
+    fn boundary(&self, bytes: &[u8], _: Context) -> Boundary {
+        Ok(split::last_unquoted_line_end(bytes, &self.delimiter))
     }
 }
 
@@ -125,8 +123,6 @@ impl Csv {
         let mut draft = Draft::default();
         for column in &self.plan.bindings {
             let cell = cells.get(column.index).copied().unwrap_or_default();
-            // An apostrophe keeps a spreadsheet from running the text after it.
-            let cell = cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell);
             draft.set_text(column, cell, rows)?;
         }
         draft.finish(&self.plan, scratch, rows)
