@@ -1,5 +1,7 @@
 //! The integration tests. They are one binary, because each binary links all of DataFusion.
 
+mod analysis;
+mod analysis_oracle;
 mod archive;
 mod commands;
 mod growth;
