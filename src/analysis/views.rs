@@ -60,8 +60,7 @@ pub(super) fn tables(dataset: &Arc<Dataset>) -> Result<[(&'static str, Table); 4
 
 /// Every row of the parts that reach into the window.
 ///
-/// A column that the manifest knows to be constant is a literal. It is then never read, and the
-/// planner drops the arithmetic for suspension and live jobs from a log that has none.
+/// A column that the manifest knows to be constant is a literal, and is never read.
 pub(super) fn stored(sql: &SessionContext, dataset: &Arc<Dataset>) -> Result<DataFrame> {
     let (table, counts) = (StoredTable::new(dataset, Files::Records), dataset.store.counts());
     let schema = table.schema();

@@ -80,7 +80,8 @@ fn a_result_goes_to_a_file_whole_or_not_at_all() {
     let rows: serde_json::Value = serde_json::from_slice(&sandbox.read("out.json")).unwrap();
     assert_eq!(rows[1], json!({"job_id": "5", "run_s": 3600.0}));
     let parquet = SerializedFileReader::new(bytes::Bytes::from(sandbox.read("out.parquet")));
-    let rows = parquet.unwrap().into_iter().map(|row| row.unwrap().to_string());
+    let parquet = parquet.unwrap();
+    let rows = parquet.get_row_iter(None).unwrap().map(|row| row.unwrap().to_string());
     assert_eq!(rows.last().unwrap(), "{job_id: \"5\", run_s: 3600.0}");
 
     let before = sandbox.read("out.csv");

@@ -27,7 +27,7 @@ use crate::store::{Context, Part, Selection, Store, StoreError};
 
 /// How long before its job's arrival a step may lie, since some are rounded down to a second.
 const SLACK: Micros = SECOND;
-/// A thread holds about this many runs: the steps, their keys, the sorted run and one handed over.
+/// A thread holds about this many runs: the steps, their order, the sorted run and two handed over.
 const RUNS_IN_HAND: usize = 6;
 
 /// One pass over the selected rows.
@@ -122,7 +122,7 @@ impl<'a> Stays<'a> {
     /// When it held its resources, and for which share of that time it was not suspended.
     ///
     /// Logs say for how long a job was suspended but not when, so that is spread over its stay.
-    #[inline]
+    #[inline(always)]
     fn running(&self, row: usize) -> Option<(Range<Micros>, f64)> {
         let (start, end) = (at(self.start, row)?, self.until(row)?);
         let share = match at(self.suspended, row) {

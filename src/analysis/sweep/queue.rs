@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use crate::analysis::Result;
 use crate::analysis::spill::{Extent, Spill};
-use crate::job::{Micros, SECOND};
+use crate::job::Micros;
 use crate::store::Context;
 
 /// A merge reaches into at most one block of each run beyond what is due, so blocks are small.
 const BLOCK_STEPS: usize = 1 << 10;
 /// Blocks merged at a time: few enough to stay in the processor's cache.
 const MERGED_BLOCKS: usize = 16;
-const RADIX_BITS: u32 = 11;
+/// The most slices of time that the sort makes, for each step.
+const SLICES_A_STEP: usize = 4;
 
 /// A change in what one series holds.
 #[derive(Clone, Copy, Debug)]
@@ -30,8 +31,9 @@ pub(super) type Run<const N: usize> = Vec<Vec<Step<N>>>;
 pub(super) struct Steps<'a, const N: usize> {
     steps: Vec<Step<N>>,
     per_run: usize,
-    /// The sort's two buffers, of keys and places in `steps`.
-    keys: [Vec<(u64, u32)>; 2],
+    /// Places in `steps`, in time order. Like `slice_ends`, it is kept to spare an allocation.
+    order: Vec<u32>,
+    slice_ends: Vec<u32>,
     hand_over: &'a mut dyn FnMut(Run<N>) -> Result<()>,
 }
 
@@ -41,7 +43,7 @@ impl<'a, const N: usize> Steps<'a, N> {
     }
 
     pub(super) fn new(per_run: usize, hand_over: &'a mut dyn FnMut(Run<N>) -> Result<()>) -> Self {
-        Self { steps: Vec::new(), per_run, keys: Default::default(), hand_over }
+        Self { steps: Vec::new(), per_run, order: Vec::new(), slice_ends: Vec::new(), hand_over }
     }
 
     #[inline]
@@ -67,9 +69,12 @@ impl<'a, const N: usize> Steps<'a, N> {
 
     /// Hands over what has been gathered, with neighbours of one instant and series added up.
     pub(super) fn flush(&mut self) -> Result<()> {
+        if self.steps.is_empty() {
+            return Ok(());
+        }
         self.sort();
-        let mut sorted = self.keys[0].iter().map(|&(_, place)| &self.steps[place as usize]);
-        let Some(mut open) = sorted.next().copied() else { return Ok(()) };
+        let mut sorted = self.order.iter().map(|&place| &self.steps[place as usize]);
+        let mut open = *sorted.next().expect("there is a step");
         let (mut run, mut block) = (Vec::new(), Vec::with_capacity(BLOCK_STEPS));
         for step in sorted {
             if (step.time, step.series) == (open.time, open.series) {
@@ -88,32 +93,39 @@ impl<'a, const N: usize> Steps<'a, N> {
         (self.hand_over)(run)
     }
 
-    /// A radix sort into `keys[0]`, on only the bits in which times differ. In most logs they are
-    /// whole seconds within weeks of each other, which takes two passes.
+    /// Fills `order` by dealing the steps into slices of time, so thin that few hold two instants.
+    ///
+    /// Jobs come in order of arrival, so the one pass stays within a few lines of the cache. A radix
+    /// sort has no such luck with its low digits.
     fn sort(&mut self) {
-        let times = || self.steps.iter().map(|step| step.time);
-        let (first, last, whole) = times().fold((Micros::MAX, Micros::MIN, true), |seen, time| {
-            (seen.0.min(time), seen.1.max(time), seen.2 & (time % SECOND == 0))
+        let Self { steps, order, slice_ends: ends, .. } = self;
+        let times = || steps.iter().map(|step| step.time);
+        let (first, last) = times().fold((Micros::MAX, Micros::MIN), |(first, last), time| {
+            (first.min(time), last.max(time))
         });
-        let key = |time: Micros| match time.abs_diff(first) {
-            micros if whole => micros / SECOND as u64,
-            micros => micros,
-        };
-        let [keys, spare] = &mut self.keys;
-        keys.clear();
-        keys.extend(times().map(key).zip(0..));
-        spare.resize(keys.len(), (0, 0));
-        for shift in (0..u64::BITS - key(last).leading_zeros()).step_by(RADIX_BITS as usize) {
-            let digit = |key: u64| (key >> shift) as usize % (1 << RADIX_BITS);
-            let mut places = [0_u32; 1 << RADIX_BITS];
-            keys.iter().for_each(|&(key, _)| places[digit(key)] += 1);
-            places.iter_mut().fold(0, |sum, count| sum + std::mem::replace(count, sum));
-            for &item in keys.iter() {
-                let place = &mut places[digit(item.0)];
-                spare[*place as usize] = item;
-                *place += 1;
+        let width = last.abs_diff(first) / (SLICES_A_STEP * steps.len()) as u64;
+        let shift = u64::BITS - width.leading_zeros();
+        let slice = |time: Micros| (time.abs_diff(first) >> shift) as usize;
+        ends.clear();
+        ends.resize(slice(last) + 1, 0);
+        times().for_each(|time| ends[slice(time)] += 1);
+        ends.iter_mut().fold(0, |sum, count| sum + std::mem::replace(count, sum));
+        order.resize(steps.len(), 0);
+        for (place, time) in (0..).zip(times()) {
+            let end = &mut ends[slice(time)];
+            order[*end as usize] = place;
+            *end += 1;
+        }
+        let time_of = |place: u32| steps[place as usize].time;
+        let (mut next, mut latest) = (0, Micros::MIN);
+        while let Some(&place) = order.get(next) {
+            if time_of(place) < latest {
+                let slice = slice(latest);
+                let start = slice.checked_sub(1).map_or(0, |before| ends[before] as usize);
+                order[start..ends[slice] as usize].sort_by_key(|&place| time_of(place));
+                next = ends[slice] as usize - 1;
             }
-            std::mem::swap(keys, spare);
+            (latest, next) = (time_of(order[next]), next + 1);
         }
     }
 }
@@ -216,6 +228,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
+    use crate::job::SECOND;
 
     #[test]
     fn steps_come_out_in_order_and_complete_when_most_of_them_spill() {
