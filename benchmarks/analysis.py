@@ -52,6 +52,7 @@ group by queue order by queue
 """
 
 # Changes are added up by instant and then accumulated, with an empty one at the top of each hour.
+# A window with no order of its own streams over sorted rows, which is far faster than one that sorts.
 UTILIZATION = """
 with span as (
     select min(epoch_us(arrival_time)) as first_us, max(epoch_us(end_time)) as last_us from jobs),
@@ -63,9 +64,9 @@ changes as (
             range(first_us // 3600000000 * 3600000000, last_us, 3600000000))), 0, 0, 0 from span)
     group by t),
 levels as (
-    select t, (lead(t) over w - t) / 1e6 as s,
+    select t, (lead(t) over () - t) / 1e6 as s,
         sum(c) over w as c, sum(m) over w as m, sum(g) over w as g
-    from changes window w as (order by t rows unbounded preceding))
+    from (from changes order by t) window w as (rows unbounded preceding))
 select sum(c * s) / 3600 as core_hours, sum(c * s) / sum(s) as mean_cores, max(c) as peak_cores,
     sum(m * s) / sum(s) as mean_mem_mib, max(m) as peak_mem_mib,
     sum(g * s) / 3600 as gpu_hours, max(g) as peak_gpus

@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use jiff::tz::TimeZone;
 use jobcast::analysis::{AnalysisError, Rows};
 use jobcast::storage::Upload;
 
 use super::output::{Format, Printer, Style};
 use super::{App, Failure, Result, units};
+
+const LOOKED_AT_ROWS: usize = 100_000;
 
 #[derive(clap::Args)]
 pub struct Destination {
@@ -89,6 +93,10 @@ impl Results<'_> {
         let batches = |rows: Rows| rows.map(|batch| Ok(batch?));
         let zone = self.zone.as_ref();
         Ok(Some(match &mut self.target {
+            Target::Screen if (self.app.format, self.style) == (Format::Table, Style::Readable) => {
+                let (schema, batches) = without_empty_columns(rows)?;
+                self.app.printer(zone).print(schema, batches, self.style)?
+            }
             Target::Screen => self.app.printer(zone).print(schema, batches(rows), self.style)?,
             Target::File { rows: Some(_), .. } => {
                 return Err(Failure::usage(
@@ -113,6 +121,30 @@ impl Results<'_> {
         }
         Ok(())
     }
+}
+
+/// Spares a table the columns that a log cannot fill. Only a result that ends soon can be known to
+/// have any, and a longer one keeps them all.
+fn without_empty_columns(
+    mut rows: Rows,
+) -> Result<(SchemaRef, impl Iterator<Item = Result<RecordBatch>>)> {
+    let (schema, mut first, mut count) = (rows.schema(), Vec::new(), 0);
+    while count <= LOOKED_AT_ROWS
+        && let Some(batch) = rows.next().transpose()?
+    {
+        count += batch.num_rows();
+        first.push(batch);
+    }
+    let filled = |&place: &usize| {
+        !(1..=LOOKED_AT_ROWS).contains(&count)
+            || first.iter().any(|batch| batch.column(place).logical_null_count() < batch.num_rows())
+    };
+    let mut kept: Vec<_> = (0..schema.fields().len()).filter(filled).collect();
+    if kept.is_empty() {
+        kept.extend(0..schema.fields().len());
+    }
+    let schema = schema.project(&kept)?.into();
+    Ok((schema, first.into_iter().map(Ok).chain(rows).map(move |batch| Ok(batch?.project(&kept)?))))
 }
 
 /// A query's failure, which is the command line's if it comes from a name or value given there.

@@ -16,7 +16,7 @@ use crate::support::{ORIGIN, Sandbox};
 const TICK: i64 = SECOND / 2;
 const TICKS_AN_HOUR: usize = 7_200;
 const HOURS: usize = 8;
-const CORES: f64 = 9_000.0;
+const CORES: f64 = 32_000.0;
 
 struct Job {
     queue: usize,
@@ -48,7 +48,7 @@ fn random_jobs(seed: u64) -> Vec<Job> {
             share: if end <= dump && random.random_ratio(1, 20) { 0.5 } else { 1.0 },
         }
     };
-    (0..20_000).map(job).collect()
+    (0..40_000).map(job).collect()
 }
 
 fn instant(tick: usize) -> i64 {
@@ -75,7 +75,7 @@ fn ingest(sandbox: &Sandbox, jobs: &[Job]) -> Store {
     }
     sandbox.write("log.csv", log);
     let mut context = Context::default();
-    context.memory_limit = 4 << 20;
+    context.memory_limit = 2 << 20;
     let root = context.storage.locate(sandbox.path("store").to_str().unwrap()).unwrap();
     let ingest = Ingest::new([sandbox.path("log.csv").to_str().unwrap()]);
     let (store, _) = ingest.write(&context, &root).unwrap();

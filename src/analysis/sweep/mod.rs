@@ -27,8 +27,10 @@ use crate::store::{Context, Part, Selection, Store, StoreError};
 
 /// How long before its job's arrival a step may lie, since some are rounded down to a second.
 const SLACK: Micros = SECOND;
-/// A thread holds about this many runs: the steps, their order, the sorted run and two handed over.
-const RUNS_IN_HAND: usize = 6;
+/// Runs that a thread may get ahead by: a whole part's, or threads would only take turns.
+const RUNS_AHEAD: usize = 10;
+/// What a thread holds besides, in runs: the steps, their order, the sorted run and the part.
+const RUNS_IN_HAND: usize = RUNS_AHEAD + 6;
 
 /// One pass over the selected rows.
 struct Sweep<'a> {
@@ -74,7 +76,8 @@ impl Sweep<'_> {
         std::thread::scope(|scope| {
             // Each thread takes every `workers`th part, and ends each with `None`.
             let spawn = |first| {
-                let (sender, receiver) = crossbeam_channel::bounded::<Result<Option<Run<N>>>>(2);
+                let (sender, receiver) =
+                    crossbeam_channel::bounded::<Result<Option<Run<N>>>>(RUNS_AHEAD);
                 let (parts, read) = (&parts, &read);
                 scope.spawn(move || {
                     let send = |item| sender.send(item).map_err(|_| StoreError::Interrupted.into());

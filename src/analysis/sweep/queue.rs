@@ -9,9 +9,11 @@ use crate::job::Micros;
 use crate::store::Context;
 
 /// A merge reaches into at most one block of each run beyond what is due, so blocks are small.
-const BLOCK_STEPS: usize = 1 << 10;
+const BLOCK_STEPS: usize = 512;
 /// Blocks merged at a time: few enough to stay in the processor's cache.
-const MERGED_BLOCKS: usize = 16;
+const MERGED_BLOCKS: usize = 32;
+/// Longer runs no longer fit in that cache, and take up to twice as long for each step.
+const RUN_STEPS: usize = 1 << 16;
 /// The most slices of time that the sort makes, for each step.
 const SLICES_A_STEP: usize = 4;
 
@@ -39,7 +41,7 @@ pub(super) struct Steps<'a, const N: usize> {
 
 impl<'a, const N: usize> Steps<'a, N> {
     pub(super) fn per_run(memory_limit: usize) -> usize {
-        (memory_limit / 64 / size_of::<Step<N>>()).clamp(BLOCK_STEPS, 1 << 18)
+        (memory_limit / 64 / size_of::<Step<N>>()).clamp(BLOCK_STEPS, RUN_STEPS)
     }
 
     pub(super) fn new(per_run: usize, hand_over: &'a mut dyn FnMut(Run<N>) -> Result<()>) -> Self {

@@ -89,10 +89,14 @@ impl Default for Comparison {
 }
 
 impl Comparison {
-    /// A row for each pair or, with `by` (as a named query takes it), for each group in each pair.
+    /// A row for each pair or, with `by` (as a named query takes it), what each group gains in it.
     pub fn totals(&self, context: &Context, pairs: &[Pair], by: &str) -> Result<Rows> {
         let (session, notes) = self.gather(context, pairs, by, self.scope.clone())?;
-        Ok(session.sql("SELECT * FROM totals")?.with_notes(notes))
+        let rows = match by {
+            "" => session.sql("SELECT * FROM totals")?,
+            by => session.run(&query!("groups"), &Parameters::default().with("by", by))?,
+        };
+        Ok(rows.with_notes(notes))
     }
 
     /// A row for each policy, over all of its sequences.
