@@ -28,6 +28,7 @@ pub use error::StorageError;
 pub(crate) use input::{Input, Source};
 pub use location::Location;
 pub(crate) use location::{Object, PendingPut};
+pub(crate) use read::RANGE_BYTES;
 pub(crate) use scratch::ScratchFolder;
 pub use upload::{Existing, Upload};
 

@@ -15,7 +15,7 @@ use super::{Object, Result, StorageError, io_runtime};
 
 /// `object_store` has one timeout and one budget of retries for a whole reply, so a healthy but
 /// long download dies. Each range of this size gets its own.
-const RANGE_BYTES: u64 = 4 << 20;
+pub(crate) const RANGE_BYTES: u64 = 4 << 20;
 /// Ranges of one object that are requested before they are needed.
 const RANGES_AHEAD: usize = 6;
 

@@ -56,9 +56,9 @@ fn a_window_starts_warm_and_counts_only_its_arrivals() {
 fn a_requeued_attempt_waits_for_the_one_before_and_a_repeated_id_does_not() {
     let log = |state| {
         [
-            format!("1 COMPLETED 0 0 0 100 2 5"),
+            "1 COMPLETED 0 0 0 100 2 5".to_owned(),
             format!("2 {state} 1 1 1 11 3 5"),
-            format!("2 COMPLETED 11 11 11 21 1 1"),
+            "2 COMPLETED 11 11 11 21 1 1".to_owned(),
         ]
     };
     let starts = |state| replay(&log(state).each_ref().map(String::as_str), "--cores 4").1;

@@ -4,7 +4,6 @@
 //! side by side. When none is, threads share those still open, and one large file gets them all.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Ingest;
@@ -12,6 +11,7 @@ use super::feed::{Bytes, Feed, Work};
 use super::sources::{Content, File};
 use crate::job::{Column, JobBatch, Micros};
 use crate::logs::{Format, Reject, Tally};
+use crate::storage::RANGE_BYTES;
 use crate::store::sort::{Budget, Place, Rows, Run, RunWriter};
 use crate::store::{Context, Failure, PhaseCounts, Result, StoreError, StoredFile};
 use crate::store::{Transaction, Unit, part, rejects};
@@ -70,10 +70,10 @@ struct Slot<'a> {
 /// Which files have been begun, and which requested.
 #[derive(Default)]
 struct Turns {
-    next: AtomicUsize,
-    open: Mutex<Vec<usize>>,
-    /// The first file not yet requested, and the bytes of those that are requested and not begun.
-    requested: Mutex<(usize, u64)>,
+    /// The first file not yet begun, and those before it that are still open.
+    begun: Mutex<(usize, Vec<usize>)>,
+    /// The first file not yet requested.
+    requested: Mutex<usize>,
 }
 
 pub(super) struct Decoding<'a> {
@@ -121,22 +121,25 @@ impl Decoding<'_> {
                 writer.push(self.decode(&slots[index], position, work)?)?;
             }
             self.write_rejects(&slots[index], 0)?;
-            lock(&turns.open).retain(|&open| open != index);
+            lock(&turns.begun).1.retain(|&open| open != index);
         }
         writer.finish()
     }
 
     /// Sends the first request for the next few objects, so that their latencies overlap.
     fn request_ahead(&self, slots: &[Slot], turns: &Turns, current: usize) -> Result<()> {
-        let mut requested = lock(&turns.requested);
-        let first_bytes = |slot: &Slot| slot.file.bytes().unwrap_or(0).min(4 << 20);
-        let waiting = (current + 1).min(requested.0)..requested.0;
-        *requested = (requested.0.max(current + 1), slots[waiting].iter().map(first_bytes).sum());
-        while requested.0 < slots.len().min(current + FILES_AHEAD)
-            && requested.1 < self.context.memory_limit as u64 / 16
-        {
-            let slot = &slots[requested.0];
-            *requested = (requested.0 + 1, requested.1 + first_bytes(slot));
+        let (mut requested, mut room) =
+            (lock(&turns.requested), self.context.memory_limit as u64 / 16);
+        for (index, slot) in slots.iter().enumerate().skip(current + 1).take(FILES_AHEAD) {
+            let Some(left) = room.checked_sub(slot.file.bytes().unwrap_or(0).min(RANGE_BYTES))
+            else {
+                break;
+            };
+            room = left;
+            if index < *requested {
+                continue;
+            }
+            *requested = index + 1;
             if let Content::Log(source) = &slot.file.content
                 && source.object().is_some_and(|object| !object.location.is_on_disk())
                 && let Ok(mut state) = slot.state.try_lock()
@@ -258,11 +261,11 @@ impl Decoding<'_> {
 impl Turns {
     /// The next file that nobody has begun or, failing that, one that is still open.
     fn take(&self, worker: usize, files: usize) -> Option<usize> {
-        let mut open = lock(&self.open);
-        let next = self.next.fetch_add(1, Ordering::Relaxed);
-        if next < files {
-            open.push(next);
-            return Some(next);
+        let (next, open) = &mut *lock(&self.begun);
+        if *next < files {
+            open.push(*next);
+            *next += 1;
+            return open.last().copied();
         }
         open.get(worker % open.len().max(1)).copied()
     }

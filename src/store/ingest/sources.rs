@@ -170,6 +170,7 @@ impl Found {
             let (url, version) = (file.url(), file.version());
             let before = known.get(url.as_str());
             if let (Some(before), Some(base), Content::Log(_)) = (before, base, &file.content)
+                && version.is_some()
                 && before.options != options
             {
                 return Err(StoreError::OptionsDiffer {

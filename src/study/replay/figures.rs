@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use arrow::array::{Array, RecordBatch};
 use serde::{Deserialize, Serialize};
 
-use super::percentile::Distribution;
+use super::percentile::{Distribution, mean_s, percentile_s};
 use super::role::{Fate, Jobs};
 use crate::job::{Micros, SECOND, Window, at};
 use crate::store::Context;
@@ -82,16 +82,19 @@ struct Sums {
     by_part: BTreeMap<usize, (f64, f64)>,
 }
 
-/// Waits from submission and from arrival.
-struct Pair(Distribution, Distribution);
+/// Waits from submission and from arrival. For most jobs they are the same, and are noted once.
+struct Pair {
+    from_both: Distribution,
+    from_submit: Distribution,
+    from_arrival: Distribution,
+}
 
 impl<'a> Tally<'a> {
     pub(super) fn new(context: &'a Context, window: Window) -> Self {
-        let pair = || Pair(Distribution::new(), Distribution::new());
         let sums = Sums {
             figures: Figures::default(),
-            simulated: pair(),
-            observed: pair(),
+            simulated: Pair::new(),
+            observed: Pair::new(),
             first: Micros::MAX,
             last: Micros::MIN,
             by_part: BTreeMap::new(),
@@ -143,9 +146,8 @@ impl<'a> Tally<'a> {
             }
         }
         sums.by_part.insert(part, (slowdowns, core_time));
-        let Sums { simulated, observed, .. } = sums;
-        let all = [&mut simulated.0, &mut simulated.1, &mut observed.0, &mut observed.1];
-        all.into_iter().try_for_each(|distribution| distribution.spill(self.context))
+        sums.simulated.spill(self.context)?;
+        sums.observed.spill(self.context)
     }
 
     pub(super) fn finish(self, cores: f64) -> Result<Figures> {
@@ -171,20 +173,35 @@ impl<'a> Tally<'a> {
 }
 
 impl Pair {
+    fn new() -> Self {
+        let [from_both, from_submit, from_arrival] = [(); 3].map(|()| Distribution::new());
+        Self { from_both, from_submit, from_arrival }
+    }
+
     #[inline]
     fn add(&mut self, start: Micros, submit: Option<Micros>, arrival: Micros) {
-        if let Some(submit) = submit {
-            self.0.add(start - submit);
+        if submit == Some(arrival) {
+            return self.from_both.add(start - arrival);
         }
-        self.1.add(start - arrival);
+        if let Some(submit) = submit {
+            self.from_submit.add(start - submit);
+        }
+        self.from_arrival.add(start - arrival);
+    }
+
+    fn spill(&mut self, context: &Context) -> Result<()> {
+        let all = [&mut self.from_both, &mut self.from_submit, &mut self.from_arrival];
+        all.into_iter().try_for_each(|distribution| distribution.spill(context))
     }
 
     fn waits(&self) -> std::io::Result<Waits> {
+        let (waits, queue_waits) =
+            ([&self.from_both, &self.from_submit], [&self.from_both, &self.from_arrival]);
         Ok(Waits {
-            mean_s: self.0.mean_s(),
-            p95_s: self.0.percentile_s(95)?,
-            mean_queue_s: self.1.mean_s(),
-            p95_queue_s: self.1.percentile_s(95)?,
+            mean_s: mean_s(&waits),
+            p95_s: percentile_s(&waits, 95)?,
+            mean_queue_s: mean_s(&queue_waits),
+            p95_queue_s: percentile_s(&queue_waits, 95)?,
         })
     }
 }

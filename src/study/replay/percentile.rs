@@ -64,36 +64,6 @@ impl Distribution {
         Ok(())
     }
 
-    pub(super) fn mean_s(&self) -> Option<f64> {
-        (self.count > 0).then(|| self.sum as f64 / self.count as f64 / SECOND as f64)
-    }
-
-    /// The least value that `percent` of all values do not exceed, in seconds.
-    ///
-    /// Its digits are found one at a time, from the top: each pass counts the values that share
-    /// the digits found so far.
-    pub(super) fn percentile_s(&self, percent: u64) -> io::Result<Option<f64>> {
-        if self.count == 0 {
-            return Ok(None);
-        }
-        let (mut rank, mut found) = ((self.count * percent).div_ceil(100).max(1), 0);
-        for place in (0..(u64::BITS - self.greatest.leading_zeros()).div_ceil(DIGIT_BITS)).rev() {
-            let mut counts = vec![0; 1 << DIGIT_BITS];
-            self.visit(|value, times| {
-                let digits = value >> (place * DIGIT_BITS);
-                if digits >> DIGIT_BITS == found {
-                    counts[(digits % (1 << DIGIT_BITS)) as usize] += times;
-                }
-            })?;
-            let mut digit = 0;
-            while counts[digit] < rank {
-                (rank, digit) = (rank - counts[digit], digit + 1);
-            }
-            found = found << DIGIT_BITS | digit as u64;
-        }
-        Ok(Some(found as f64 / SECOND as f64))
-    }
-
     fn visit(&self, mut see: impl FnMut(u64, u64)) -> io::Result<()> {
         let used =
             &self.seconds[..COUNTED_SECONDS.min((self.greatest / SECOND as u64) as usize + 1)];
@@ -111,6 +81,40 @@ impl Distribution {
         }
         Ok(())
     }
+}
+
+/// The mean of all values in `sets`, in seconds.
+pub(super) fn mean_s(sets: &[&Distribution]) -> Option<f64> {
+    let count: u64 = sets.iter().map(|set| set.count).sum();
+    let sum: u128 = sets.iter().map(|set| set.sum).sum();
+    (count > 0).then(|| sum as f64 / count as f64 / SECOND as f64)
+}
+
+/// The least value that `percent` of all values in `sets` do not exceed, in seconds.
+///
+/// Its digits are found one at a time, from the top: each pass counts the values that share the
+/// digits found so far.
+pub(super) fn percentile_s(sets: &[&Distribution], percent: u64) -> io::Result<Option<f64>> {
+    let count: u64 = sets.iter().map(|set| set.count).sum();
+    let greatest = sets.iter().map(|set| set.greatest).max().unwrap_or(0);
+    let (mut rank, mut found) = ((count * percent).div_ceil(100).max(1), 0);
+    for place in (0..(u64::BITS - greatest.leading_zeros()).div_ceil(DIGIT_BITS)).rev() {
+        let mut counts = vec![0; 1 << DIGIT_BITS];
+        for set in sets {
+            set.visit(|value, times| {
+                let digits = value >> (place * DIGIT_BITS);
+                if digits >> DIGIT_BITS == found {
+                    counts[(digits % (1 << DIGIT_BITS)) as usize] += times;
+                }
+            })?;
+        }
+        let mut digit = 0;
+        while counts[digit] < rank {
+            (rank, digit) = (rank - counts[digit], digit + 1);
+        }
+        found = found << DIGIT_BITS | digit as u64;
+    }
+    Ok((count > 0).then(|| found as f64 / SECOND as f64))
 }
 
 #[cfg(test)]
@@ -134,7 +138,7 @@ mod tests {
         all.sort_unstable();
         for percent in [30, 95] {
             let expected = all[(all.len() * percent).div_ceil(100) - 1] as f64 / 1e6;
-            assert_eq!(distribution.percentile_s(percent as u64).unwrap(), Some(expected));
+            assert_eq!(percentile_s(&[&distribution], percent as u64).unwrap(), Some(expected));
         }
     }
 }

@@ -64,7 +64,7 @@ impl<'a> Jobs<'a> {
         0..self.arrivals.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn role(&self, row: usize, window: Window) -> Role {
         let Some(start) = at(self.starts, row) else { return Role::None };
         match window.from {
@@ -76,13 +76,13 @@ impl<'a> Jobs<'a> {
     }
 
     /// For a live job, the instant until which it holds its resources.
-    #[inline]
+    #[inline(always)]
     pub(super) fn live_until(&self, row: usize) -> Option<Micros> {
         at(self.ends, row).is_none().then(|| self.as_of.value(row))
     }
 
     /// How long a job that started has run, suspension left out.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self, row: usize) -> Micros {
         let last = at(self.ends, row).unwrap_or_else(|| self.as_of.value(row));
         let suspended = self.suspended.and_then(|column| at(column, row)).map_or(0, micros);
@@ -90,14 +90,14 @@ impl<'a> Jobs<'a> {
     }
 
     /// When it lets go of its resources, if it starts at `start`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&self, row: usize, start: Micros) -> Micros {
         self.live_until(row)
             .map_or_else(|| start.saturating_add(self.run(row)), |until| until.max(start))
     }
 
     /// Its cores. A job whose log does not say is taken to hold one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn size(&self, row: usize) -> f64 {
         at(self.cores, row).unwrap_or(1.0)
     }
