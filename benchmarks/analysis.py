@@ -52,7 +52,7 @@ group by queue order by queue
 """
 
 # Changes are added up by instant and then accumulated, with an empty one at the top of each hour.
-# A window with no order of its own streams over sorted rows, which is far faster than one that sorts.
+# A window with no order of its own streams over the sorted rows.
 UTILIZATION = """
 with span as (
     select min(epoch_us(arrival_time)) as first_us, max(epoch_us(end_time)) as last_us from jobs),

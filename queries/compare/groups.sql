@@ -2,9 +2,9 @@
 --
 -- $by (columns): What the totals are grouped by.
 SELECT
+  $by,
   other,
   base,
-  $by,
   jobs,
   base_mean_wait_s,
   mean_wait_s,

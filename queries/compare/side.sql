@@ -12,9 +12,11 @@ WITH keyed AS (
 )
 SELECT
   *,
-  row_number() OVER (
-    PARTITION BY id_key, index_key, cluster_key
-    ORDER BY arrival_time, first_start_time, run_s, cores
-  ) AS occurrence
+  -- PARTITION BY would say the same, but takes several times as long when most ids are unique.
+  CAST(row_number() OVER (
+    ORDER BY id_key, index_key, cluster_key, arrival_time, first_start_time, run_s, cores
+    ROWS UNBOUNDED PRECEDING
+  ) - rank() OVER (ORDER BY id_key, index_key, cluster_key ROWS UNBOUNDED PRECEDING) AS BIGINT) + 1
+    AS occurrence
 FROM keyed
 WHERE first_start_time IS NOT NULL

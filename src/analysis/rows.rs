@@ -7,6 +7,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::execution::SendableRecordBatchStream;
+use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 use parquet::arrow::ArrowWriter;
 use parquet::errors::ParquetError;
@@ -20,8 +21,8 @@ const ROW_GROUP_ROWS: usize = 128 << 10;
 
 /// Batches of rows, each computed when it is asked for. Dropping it cancels the query.
 ///
-/// Text is always `Utf8`, and every column may be null. A statement with no result, such as
-/// `CREATE VIEW`, has no columns.
+/// Text is always `Utf8`, and every column may be null. Columns that would share a name have their
+/// table's before it. A statement with no result, such as `CREATE VIEW`, has no columns.
 pub struct Rows {
     /// Gone after the last batch or an error.
     stream: Option<SendableRecordBatchStream>,
@@ -31,16 +32,25 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub(super) fn new(engine: &Arc<Engine>, stream: SendableRecordBatchStream) -> Self {
-        let schema = stream.schema();
-        let fields = schema.fields().iter().map(|field| match field.data_type() {
-            DataType::Utf8View | DataType::LargeUtf8 => {
-                Field::new(field.name(), DataType::Utf8, true)
+    pub(super) fn new(engine: &Arc<Engine>, query: DataFrame) -> Result<Self> {
+        let columns = query.schema();
+        let names = columns.iter().map(|(table, field)| {
+            let repeated = columns.fields_with_unqualified_name(field.name()).len() > 1;
+            match table {
+                Some(table) if repeated => format!("{table}.{}", field.name()),
+                _ => field.name().clone(),
             }
-            other => Field::new(field.name(), other.clone(), true),
         });
+        let names: Vec<_> = names.collect();
+        let stream = engine.wait(query.execute_stream())?;
+        let schema = stream.schema();
+        let fields =
+            names.into_iter().zip(schema.fields()).map(|(name, field)| match field.data_type() {
+                DataType::Utf8View | DataType::LargeUtf8 => Field::new(name, DataType::Utf8, true),
+                other => Field::new(name, other.clone(), true),
+            });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        Self { stream: Some(stream), engine: Arc::clone(engine), schema, notes: Vec::new() }
+        Ok(Self { stream: Some(stream), engine: Arc::clone(engine), schema, notes: Vec::new() })
     }
 
     pub(crate) fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {

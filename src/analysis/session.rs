@@ -145,8 +145,8 @@ impl Session {
 
         let plan = self.engine.wait(sql.state().statement_to_plan(statement))?;
         only_reads(&plan)?;
-        let stream = async { sql.execute_logical_plan(plan).await?.execute_stream().await };
-        Ok(Rows::new(&self.engine, self.engine.wait(stream)?).with_notes(notes))
+        let query = self.engine.wait(sql.execute_logical_plan(plan))?;
+        Ok(Rows::new(&self.engine, query)?.with_notes(notes))
     }
 }
 

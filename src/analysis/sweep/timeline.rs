@@ -230,6 +230,7 @@ impl Walker<'_> {
     fn advance(&mut self, time: Micros) -> Result<()> {
         let calendar = &self.call.dataset.calendar;
         while self.horizon < time {
+            self.call.check()?;
             let now = if self.current.is_some() { self.horizon } else { time };
             self.active.iter().for_each(|&group| self.tracks[group as usize].hold_until(now));
             let current = match self.current.clone() {

@@ -1,4 +1,4 @@
-//! Completes the names of tables, columns and functions.
+//! The line editor's helper, which completes the names of tables, columns and functions.
 
 use std::collections::BTreeSet;
 
@@ -7,9 +7,10 @@ use jobcast::analysis::Session;
 use rustyline::completion::Completer;
 use rustyline::highlight::Highlighter;
 use rustyline::hint::Hinter;
-use rustyline::validate::Validator;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
 
+use super::is_complete;
 use crate::cli::Result;
 
 const NAMES: &str = "SELECT table_name, column_name FROM information_schema.columns";
@@ -72,8 +73,16 @@ impl Hinter for Words {
     type Hint = String;
 }
 
+impl Validator for Words {
+    fn validate(&self, typed: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        Ok(match typed.input().trim() {
+            input if input.is_empty() || is_complete(input) => ValidationResult::Valid(None),
+            _ => ValidationResult::Incomplete,
+        })
+    }
+}
+
 impl Highlighter for Words {}
-impl Validator for Words {}
 impl Helper for Words {}
 
 #[cfg(test)]

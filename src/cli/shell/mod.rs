@@ -84,15 +84,12 @@ pub fn run(app: &App, session: &Session, results: &mut Results) -> Result {
 }
 
 /// The next command, or the next lines up to a closing semicolon. `None` at the end of the input.
+///
+/// On a terminal the editor gathers the lines, so that earlier ones can still be changed.
 fn read(editor: &mut Editor<Words, FileHistory>, interactive: bool) -> Result<Option<String>> {
     let mut input = String::new();
     loop {
-        let prompt = match (interactive, input.is_empty()) {
-            (false, _) => "",
-            (true, true) => "jobcast> ",
-            (true, false) => "     ... ",
-        };
-        match editor.readline(prompt) {
+        match editor.readline(if interactive { "jobcast> " } else { "" }) {
             Ok(line) => input = format!("{input}{line}\n").trim_start().to_owned(),
             Err(ReadlineError::Interrupted) => input.clear(),
             // The last statement of a script needs no semicolon.
