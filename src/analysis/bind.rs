@@ -1,4 +1,4 @@
-//! Gives each `$name` in a statement its value.
+//! Parses statements, and gives each `$name` in one its value.
 //!
 //! Values are put into the parsed tree as literals or quoted names. They never become SQL text, so
 //! none can change what a statement does. DataFusion's own binding comes after planning, which is
@@ -10,7 +10,7 @@ use std::ops::ControlFlow;
 use datafusion::sql::parser::{DFParser, Statement};
 use datafusion::sql::sqlparser::ast::{
     self, CastKind, Expr, FunctionArg, FunctionArgExpr, GroupByExpr, Ident, OrderByKind, Select,
-    SelectItem, TableFactor, VisitMut, VisitorMut, WindowType,
+    SelectItem, TableFactor, Visit, VisitMut, Visitor, VisitorMut, WindowType,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -38,7 +38,34 @@ pub(super) struct Bindings {
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Statement>> {
-    Ok(DFParser::parse_sql(text)?.into())
+    let mut statements = Vec::from(DFParser::parse_sql(text)?);
+    statements.iter_mut().filter_map(body).try_for_each(|body| check_depth(body))?;
+    Ok(statements)
+}
+
+/// Refuses a chain such as `a OR b OR ...` that is long enough to overflow the planner's stack.
+pub(super) fn check_depth(tree: &impl Visit) -> Result<()> {
+    const DEEPEST: usize = 500;
+    struct Depth(usize);
+    impl Visitor for Depth {
+        type Break = ();
+
+        fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
+            self.0 += 1;
+            if self.0 > DEEPEST { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        }
+
+        fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
+            self.0 -= 1;
+            ControlFlow::Continue(())
+        }
+    }
+    match Visit::visit(tree, &mut Depth(0)) {
+        ControlFlow::Continue(()) => Ok(()),
+        ControlFlow::Break(()) => Err(AnalysisError::Sql(format!(
+            "an expression chains more than {DEEPEST} operators; IN (...) takes any number of values"
+        ))),
+    }
 }
 
 pub(super) fn parse_one(text: &str) -> Result<Statement> {
@@ -124,7 +151,7 @@ impl Bindings {
     }
 
     pub(super) fn bind(&self, mut statement: Statement) -> Result<Statement> {
-        match body(&mut statement).map(|body| body.visit(&mut &*self)) {
+        match body(&mut statement).map(|body| VisitMut::visit(body, &mut &*self)) {
             Some(ControlFlow::Break(error)) => Err(error),
             _ => Ok(statement),
         }

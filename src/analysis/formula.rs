@@ -6,8 +6,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{DFSchema, plan_err};
+use datafusion::config::Dialect;
 use datafusion::datasource::empty::EmptyTable;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, LogicalPlan};
@@ -15,7 +16,7 @@ use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyContex
 use datafusion::physical_expr::PhysicalExpr;
 use jiff::tz::TimeZone;
 
-use super::bind::Bindings;
+use super::bind::{self, Bindings};
 use super::calendar::Calendar;
 use super::{AnalysisError, Result, engine, views};
 use crate::job::{self, Column};
@@ -64,12 +65,19 @@ impl Formula {
         };
 
         let names = DFSchema::try_from(derived.schema.as_arrow().clone())?;
-        let written = sql.parse_sql_expr(text, &names)?;
+        let state = sql.state();
+        bind::check_depth(&state.sql_to_expr(text, &Dialect::Generic)?)?;
+        let written = state.create_logical_expr(text, &names)?;
         let expand = |expr| match &expr {
             Expr::Column(column) => {
                 let definition = derived.expr[names.index_of_column(column)?].clone();
                 Ok(Transformed::yes(unnormalize_col(definition.unalias())))
             }
+            Expr::AggregateFunction(_)
+            | Expr::WindowFunction(_)
+            | Expr::InSubquery(_)
+            | Expr::ScalarSubquery(_)
+            | Expr::Exists(_) => plan_err!("it must look at one row at a time"),
             _ => Ok(Transformed::no(expr)),
         };
         let expr = written.transform_up(expand).data()?;
@@ -85,7 +93,7 @@ impl Formula {
         let schema = Arc::new(DFSchema::try_from(Arc::clone(&input))?);
         let facts = SimplifyContext::builder()
             .with_schema(Arc::clone(&schema))
-            .with_config_options(Arc::clone(sql.state().config_options()))
+            .with_config_options(Arc::clone(state.config_options()))
             .with_current_time();
         let simplifier = ExprSimplifier::new(facts.build());
         let expr = simplifier.simplify(simplifier.coerce(expr, &schema)?)?;

@@ -69,6 +69,19 @@ fn a_faulty_file_of_the_users_is_named_with_its_fault() {
 }
 
 #[test]
+fn a_long_chain_of_operators_is_answered_or_refused_and_overflows_no_stack() {
+    let sandbox = site();
+    let chain = |terms| Vec::from_iter((0..terms).map(|n| format!("cores < {n}"))).join(" or ");
+    let count = |terms| {
+        format!("sql site.csv -c \"select count(*) as n from jobs where {}\"", chain(terms))
+    };
+    assert_eq!(sandbox.row(&count(490)), json!({"n": 5}));
+    sandbox.fails(&count(5_000), 1, &["IN (...)"]);
+    sandbox.fails(&format!("analyze site.csv --where \"{}\"", chain(5_000)), 2, &["IN (...)"]);
+    sandbox.fails("analyze site.csv --where \"count(*) > 1\"", 2, &["one row at a time"]);
+}
+
+#[test]
 fn a_result_goes_to_a_file_whole_or_not_at_all() {
     let sandbox = site();
     let query = "sql site.csv -c \"select job_id, run_s from jobs where cores = 8 order by 1\"";
