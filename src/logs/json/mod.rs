@@ -1,10 +1,12 @@
 //! JSON logs: finding the objects that are jobs, without ever holding a whole document.
 
+mod pattern;
 mod value;
 mod walk;
 
 use serde::Deserialize;
 
+pub(super) use self::pattern::Pattern;
 pub(super) use self::value::{Loose, members, object};
 use self::walk::{Nest, Walk};
 use super::decoder::{Boundary, Context, Reader};

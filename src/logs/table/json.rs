@@ -9,7 +9,7 @@ use super::row::Draft;
 use crate::job::number::{parse_integer, parse_real};
 use crate::logs::LogError;
 use crate::logs::detect::{Found, Head};
-use crate::logs::json::{self, Candidate, Objects, members};
+use crate::logs::json::{self, Candidate, Objects, Pattern, members};
 use crate::logs::rows::{Fault, Rows};
 
 struct Table {
@@ -69,22 +69,29 @@ impl<'a> Keys<'a> {
 impl Objects for Table {
     fn read<'a>(&self, objects: impl Iterator<Item = &'a str>, rows: &mut Rows<'_>) {
         let (mut keys, mut scratch) = (Keys::default(), String::new());
-        let mut values: Vec<(usize, &str)> = Vec::new();
+        // `places` holds the key of each of the pattern's values.
+        let (mut pattern, mut places, mut values) = (Pattern::default(), Vec::new(), Vec::new());
         rows.each(objects, |object, rows| {
-            let mut expected = 0;
-            values.clear();
-            members(object, |key, value| {
-                expected = keys.place(key, expected, self) + 1;
-                values.push((expected - 1, value));
-            })?;
+            let plain = pattern.fit(object, &mut values).is_some();
+            if !plain {
+                let mut expected = 0;
+                values.clear();
+                places.clear();
+                members(object, |key, value| {
+                    expected = keys.place(key, expected, self) + 1;
+                    places.push(expected - 1);
+                    values.push(value);
+                })
+                .inspect_err(|_| pattern = Pattern::default())?;
+                pattern.learn(object, &values);
+            }
             let columns = || {
-                values
-                    .iter()
-                    .filter_map(|&(place, value)| Some((keys.known[place].1.as_ref()?, value)))
+                let keyed = places.iter().zip(&values);
+                keyed.filter_map(|(&place, &value)| Some((keys.known[place].1.as_ref()?, value)))
             };
             let is_escaped = |value: &str| value.starts_with('"') && value.contains('\\');
             let mut unescaped: Vec<String> = Vec::new();
-            if memchr::memchr(b'\\', object.as_bytes()).is_some() {
+            if !plain && memchr::memchr(b'\\', object.as_bytes()).is_some() {
                 for (_, value) in columns().filter(|(_, value)| is_escaped(value)) {
                     // Half of a surrogate pair cannot be text, and must not cost the job.
                     unescaped.push(
