@@ -103,7 +103,8 @@ pub struct Decoder {
 
 /// Reads the top of a log to find its format, and returns its decoder and its pieces.
 ///
-/// `input` must not be compressed. Pieces are of about `piece_bytes`, and longer where a job is.
+/// `input` must not be compressed. Pieces are of about `piece_bytes`: longer where a job is, and
+/// shorter where lines are [very many](super::limits::PIECE_LINES).
 pub fn open<R: Read>(
     input: R,
     options: &LogOptions,

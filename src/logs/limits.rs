@@ -15,6 +15,9 @@ pub const JOB_BYTES: usize = 128 << 20;
 /// The most lines of one job with all of its steps, outside JSON documents.
 pub const JOB_LINES: usize = 500_000;
 
+/// The most lines of a piece, unless one job has more. Each may become a row or a reject.
+pub const PIECE_LINES: usize = 100_000;
+
 /// The deepest nesting of a JSON document.
 pub const JSON_DEPTH: usize = 64;
 

@@ -7,7 +7,7 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::LogError;
 use super::decoder::{Context, Reader, Stop};
-use super::limits::{HEAD_BYTES, JOB_BYTES, JOB_LINES, JSON_DEPTH, LINE_BYTES};
+use super::limits::{HEAD_BYTES, JOB_BYTES, JOB_LINES, JSON_DEPTH, LINE_BYTES, PIECE_LINES};
 use super::split::{count_lines, last_line_end};
 
 /// Whole records of a log, for [`Decoder::decode`](super::Decoder::decode).
@@ -114,10 +114,21 @@ impl<R: Read> Pieces<R> {
     }
 
     fn cut(&mut self, mut context: Context) -> Result<Piece, LogError> {
-        let mut reach = self.piece_bytes;
+        let (mut reach, mut lines) = (self.piece_bytes, PIECE_LINES);
         let len = loop {
             // One byte is held back, so that the piece which ends the log knows that it does.
             self.source.fill(reach + 1)?;
+            if let Some(bytes) = self.first_lines(lines, reach) {
+                if let Some(len @ 1..) = self.boundary(bytes, context)? {
+                    break len;
+                }
+                if lines == JOB_LINES {
+                    let unit = "lines in one job and its steps";
+                    return Err(LogError::PastLimit { line: self.line, limit: JOB_LINES, unit });
+                }
+                lines = JOB_LINES;
+                continue;
+            }
             let Some(bytes) = self.source.buffer.get(..reach + 1).map(|held| &held[..reach]) else {
                 context.last = true;
                 if !self.reader.is_line_oriented() {
@@ -149,6 +160,15 @@ impl<R: Read> Pieces<R> {
         Ok(piece)
     }
 
+    /// The first `lines` lines, if more than that end within `reach` bytes.
+    fn first_lines(&self, lines: usize, reach: usize) -> Option<&[u8]> {
+        let bytes = &self.source.buffer[..reach.min(self.source.buffer.len())];
+        if !self.reader.is_line_oriented() || count_lines(bytes) <= lines as u64 {
+            return None;
+        }
+        memchr::memchr_iter(b'\n', bytes).nth(lines - 1).map(|end| &bytes[..=end])
+    }
+
     fn boundary(&self, bytes: &[u8], context: Context) -> Result<Option<usize>, LogError> {
         let line = |offset| self.line + count_lines(&bytes[..offset]);
         self.reader.boundary(bytes, context).map_err(|stop| match stop {
@@ -162,14 +182,10 @@ impl<R: Read> Pieces<R> {
     /// `bytes` holds no whole record.
     fn check_limits(&self, bytes: &[u8]) -> Result<(), LogError> {
         let past = |line, limit, unit| Err(LogError::PastLimit { line, limit, unit });
-        if self.reader.is_line_oriented() {
-            let lines = count_lines(bytes);
-            if bytes.len() - last_line_end(bytes).unwrap_or(0) >= LINE_BYTES {
-                return past(self.line + lines, LINE_BYTES >> 20, "MiB in one line");
-            }
-            if lines > JOB_LINES as u64 && bytes.len() > LINE_BYTES {
-                return past(self.line, JOB_LINES, "lines in one job and its steps");
-            }
+        if self.reader.is_line_oriented()
+            && bytes.len() - last_line_end(bytes).unwrap_or(0) >= LINE_BYTES
+        {
+            return past(self.line + count_lines(bytes), LINE_BYTES >> 20, "MiB in one line");
         }
         if bytes.len() >= JOB_BYTES {
             return past(self.line, JOB_BYTES >> 20, "MiB in one job and its steps");
