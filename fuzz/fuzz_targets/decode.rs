@@ -1,43 +1,57 @@
-//! Any bytes, in whichever format they seem to be: no panic, the same result however they are cut,
-//! and every export of the rows reads back with none rejected.
+//! Any bytes: no panic, the same result however they are cut, and every export of the rows reads
+//! back with none rejected.
+//!
+//! `LOG_FORMAT=lsf` keeps a run to one decoder. Without it, the format is found from the bytes.
 
 #![no_main]
 
-use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
-use jobcast_fuzz::job::schema;
-use jobcast_fuzz::logs::{Encoder, LogOptions, Machine, Reject, Tally, TextFormat, open};
+use std::sync::LazyLock;
 
-fn read(
-    bytes: &[u8],
-    options: &LogOptions,
-    piece_bytes: usize,
-) -> Option<(RecordBatch, Vec<Reject>, Tally)> {
+use jobcast_fuzz::logs::{Decoded, Encoder, Format, LogOptions, Machine, Tally, TextFormat, open};
+
+static FORMAT: LazyLock<Option<Format>> =
+    LazyLock::new(|| Some(std::env::var("LOG_FORMAT").ok()?.parse().unwrap()));
+
+fn read(bytes: &[u8], options: &LogOptions, piece_bytes: usize) -> Option<Vec<Decoded>> {
     let (decoder, pieces) = open(bytes, options, piece_bytes).ok()?;
-    let (mut batches, mut rejects, mut tally) = (Vec::new(), Vec::new(), Tally::default());
+    pieces.map(|piece| Some(decoder.decode(&piece.ok()?))).collect()
+}
+
+/// The rows, rejects and tally of a log, in a form that does not show where it was cut.
+fn summary(pieces: &[Decoded]) -> impl PartialEq + std::fmt::Debug {
+    let encoder = Encoder::new(TextFormat::Jsonl, 0, &Machine::default());
+    let (mut rows, mut rejects, mut tally) = (Vec::new(), Vec::new(), Tally::default());
     for piece in pieces {
-        let decoded = decoder.decode(&piece.ok()?);
-        batches.push(decoded.records);
-        rejects.extend(decoded.rejects);
-        tally.merge(&decoded.tally);
+        encoder.encode(&piece.records, &mut rows);
+        rejects.extend(&piece.rejects);
+        tally.merge(&piece.tally);
     }
-    Some((concat_batches(&schema(), &batches).unwrap(), rejects, tally))
+    (String::from_utf8(rows).unwrap(), rejects, tally)
+}
+
+fn check_export(whole: &Decoded, format: TextFormat) {
+    let encoder = Encoder::new(format, 0, &Machine::default());
+    let mut text = encoder.header();
+    let omitted = encoder.encode(&whole.records, &mut text).rows() as usize;
+    let back = read(&text, &LogOptions::default(), 1 << 20).unwrap_or_default();
+    let rows: usize = back.iter().map(|piece| piece.records.num_rows()).sum();
+    assert_eq!(rows, whole.records.num_rows() - omitted, "{}", String::from_utf8_lossy(&text));
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut options = LogOptions::default();
+    options.format = *FORMAT;
     if bytes.len() % 2 == 1 {
         options.timezone = jiff::tz::TimeZone::posix("CST6CDT,M3.1.1/8,M11.1.0").ok();
     }
-    let whole = read(bytes, &options, 1 << 20);
-    assert_eq!(whole, read(bytes, &options, 1 + bytes.len() / 3));
-    if let Some((records, ..)) = whole {
-        let format = TextFormat::ALL[bytes.len() % TextFormat::ALL.len()];
-        let encoder = Encoder::new(format, 0, &Machine::default());
-        let mut text = encoder.header();
-        let written = records.num_rows() - encoder.encode(&records, &mut text).rows() as usize;
-        let back =
-            read(&text, &LogOptions::default(), 1 << 20).map_or(0, |(back, ..)| back.num_rows());
-        assert_eq!(back, written, "{}", String::from_utf8_lossy(&text));
+    let Some(whole) = read(bytes, &options, 1 << 20) else { return };
+    // Each check costs several readings, so an input's length chooses at most one of them.
+    match bytes.len() / 2 % 8 {
+        0 => {
+            let cut = read(bytes, &options, 1 + bytes.len() / 3).unwrap();
+            assert_eq!(summary(&whole), summary(&cut));
+        }
+        1 => check_export(&whole[0], TextFormat::ALL[bytes.len() / 16 % TextFormat::ALL.len()]),
+        _ => {}
     }
 });
