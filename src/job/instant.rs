@@ -171,7 +171,10 @@ impl<'a> Cursor<'a> {
     }
 
     fn readings(mut self) -> Option<Readings> {
-        let (day_first, month_first) = self.date()?;
+        if ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].iter().any(|day| self.eat(day)) {
+            self.take(u8::is_ascii_alphabetic);
+        }
+        let (day_first, month_first) = self.date_around_time().or_else(|| self.date())?;
         self.take(|byte| b"Tt ,-_".contains(byte));
         let time = if self.0.is_empty() { 0 } else { self.time()? };
         let offset = if self.0.is_empty() { None } else { Some(self.offset()?) };
@@ -180,6 +183,19 @@ impl<'a> Cursor<'a> {
             offset.map_or(Stamp::Local(shown), |offset| Stamp::Utc(shown - offset * SECOND))
         };
         Some(Readings { day_first: day_first.map(stamp), month_first: month_first.map(stamp) })
+    }
+
+    /// The date of `Jan 31 14:05:00 2024`, as C prints it. The time and any zone are left to read.
+    fn date_around_time(&mut self) -> Option<(Option<i64>, Option<i64>)> {
+        let (rest, year) = self.0.split_last_chunk::<4>()?;
+        let mut inner = Self(rest.strip_suffix(b" ")?.trim_ascii());
+        let month = month_named(inner.take(u8::is_ascii_alphabetic))?;
+        inner.take(|&byte| byte == b' ');
+        let days = epoch_days(digits(year)?, month, inner.number()?);
+        inner.0.contains(&b':').then(|| {
+            self.0 = inner.0;
+            (days, days)
+        })
     }
 
     /// Days since the epoch if the day comes first, and if the month does.
@@ -298,6 +314,9 @@ mod tests {
             "31.01.2024 14:05",
             "31 Jan 2024 13:05:00 UTC",
             "January 31, 2024 14:05",
+            "Wed Jan 31 14:05:00 2024",
+            "Wed Jan 31 13:05:00 UTC 2024",
+            "Wed, 31 Jan 2024 13:05:00 GMT",
             "1706706300",
         ] {
             assert_eq!(parse_instant(text, &zone), Ok(1_706_706_300 * SECOND), "{text}");

@@ -204,6 +204,13 @@ fn unknown(head: &Head<'_>) -> LogError {
             "a zip archive or a workbook; unpack it, or save it as CSV".into()
         }
         _ if nuls * 50 > head.text.len() => "binary data, or UTF-16 with no byte-order mark".into(),
+        _ if head.text.starts_with("=====") && head.text.contains("\nqname ") => {
+            "the output of qacct; read $SGE_ROOT/$SGE_CELL/common/accounting, from which it is made"
+                .into()
+        }
+        _ if start.starts_with("Accounting information about jobs") => {
+            "the output of bacct; read lsb.acct, from which it is made".into()
+        }
         Some(format) => format!("it is not in the format {format}, but begins {start:?}"),
         None => format!(
             "no known format begins {start:?}; for a table of jobs, name its columns with --map"

@@ -7,9 +7,17 @@ use super::json::{Candidate, Objects, members};
 use super::rows::{Fault, Rows, epoch_field, filled};
 use super::split::{self, is_aside, spanning, split_once, trim, unquote};
 use super::states::by_exit_code;
+use super::tally::Note;
+use crate::job::duration::from_seconds;
 use crate::job::number::{parse_integer, parse_real};
 use crate::job::size::KIB;
 use crate::job::{Phase, Record, state};
+
+const SCHEDULER_UNIVERSE: &str = "7";
+const PARALLEL_UNIVERSE: &str = "11";
+const LOCAL_UNIVERSE: &str = "12";
+const IDLE: &str = "1";
+const HELD: &str = "5";
 
 struct Htcondor;
 
@@ -64,6 +72,8 @@ ad! {
     asked_cpus = "RequestCpus", cpus = "CpusProvisioned", asked_mem = "RequestMemory",
     mem = "MemoryProvisioned", asked_gpus = "RequestGpus", gpus = "GpusProvisioned",
     user_cpu = "RemoteUserCpu", system_cpu = "RemoteSysCpu", resident = "ResidentSetSize",
+    universe = "JobUniverse", hosts = "MaxHosts", last_status = "LastJobStatus",
+    last_wall = "LastRemoteWallClockTime", wall = "RemoteWallClockTime",
 }
 
 impl Reader for Htcondor {
@@ -116,6 +126,11 @@ impl Ad<'_> {
         if self.cluster.is_empty() || self.submit.is_empty() {
             return Err(Fault::new("the job has no ClusterId or no QDate"));
         }
+        if matches!(self.universe, SCHEDULER_UNIVERSE | LOCAL_UNIVERSE) {
+            rows.tally.not_jobs += 1;
+            rows.note(Note::OnSubmitHost);
+            return Ok(());
+        }
         let mut job = Record::default();
         job.submit_time = time("QDate", self.submit)?;
         job.start_time =
@@ -126,6 +141,15 @@ impl Ad<'_> {
         job.end_time = time("CompletionDate", self.end)?
             .or(vacated)
             .or(time("EnteredCurrentStatus", self.changed)?);
+        // A job may be removed weeks after its last run, which its time on machines then bounds.
+        if status == 3
+            && matches!(self.last_status, IDLE | HELD)
+            && let Some(start) = job.start_time
+            && let Some(wall) =
+                parse_real(self.last_wall).or(parse_real(self.wall)).and_then(from_seconds)
+        {
+            job.end_time = job.end_time.map(|end| end.min(start + wall));
+        }
         job.exit_code =
             parse_integer(self.exit).or(parse_integer(self.signal).map(|signal| 128 + signal));
         let ended = if job.start_time.is_some() { Phase::Ran } else { Phase::NeverStarted };
@@ -145,7 +169,6 @@ impl Ad<'_> {
         job.node_list = string(self.host)
             .and_then(|slot| slot.rsplit('@').next())
             .filter(|_| job.start_time.is_some());
-        job.nodes = Some(1);
         let mut amount = |name, text| {
             let text = defined(text)?;
             parse_real(text).or_else(|| {
@@ -168,6 +191,16 @@ impl Ad<'_> {
         job.cpu_used_s = amount("RemoteUserCpu", self.user_cpu)
             .map(|user| user + amount("RemoteSysCpu", self.system_cpu).unwrap_or(0.0));
         job.mem_used_mib = amount("ResidentSetSize", self.resident).map(|kib| kib * KIB);
+        // A parallel job's requests are for each of its slots, which may share hosts.
+        match parse_real(self.hosts).filter(|_| self.universe == PARALLEL_UNIVERSE) {
+            Some(slots @ 2.0..) => {
+                for total in [&mut job.cores, &mut job.req_cores, &mut job.mem_mib, &mut job.gpus] {
+                    *total = total.map(|each| each * slots);
+                }
+                job.node_list = None;
+            }
+            _ => job.nodes = Some(1),
+        }
         rows.push(&mut job)
     }
 }

@@ -102,6 +102,8 @@ message! {
     cpus = "Resource_List.ncpus" | "Resource_List.procs", place = "Resource_List.place",
     gpus = "Resource_List.ngpus" | "Resource_List.gpus" | "Resource_List.gpu",
     mem = "Resource_List.mem", mem_per_core = "Resource_List.pmem", limit = "Resource_List.walltime",
+    gpu_list = "exec_gpus", width = "Resource_List.mppwidth", depth = "Resource_List.mppdepth",
+    width_per_node = "Resource_List.mppnppn",
     cpu_used = "resources_used.cput", mem_used = "resources_used.mem",
 }
 
@@ -111,7 +113,8 @@ impl<'a> Message<'a> {
         while let Some(equals) = memchr(b'=', rest.as_bytes()) {
             let (key, after) = (&rest[..equals], &rest[equals + 1..]);
             let closing = match after.as_bytes() {
-                [quote @ (b'"' | b'\''), inside @ ..] => memchr(*quote, inside),
+                [quote @ (b'"' | b'\''), inside @ ..] => memchr(*quote, inside)
+                    .filter(|&len| inside.get(len + 1).is_none_or(|&next| next == b' ')),
                 _ => None,
             };
             let value;
@@ -185,11 +188,25 @@ fn read_job<'a>(
     job.gpus = positive(held.gpus)
         .or(positive(selected.gpus))
         .or(number("Resource_List.ngpus", message.gpus))
-        .or(positive(named.gpus));
+        .or(positive(named.gpus))
+        .or_else(|| positive(slots(message.gpu_list, &mut Vec::new())));
+    // On a Cray, the host in the record only launches the job.
+    let width = number("Resource_List.mppwidth", message.width).and_then(positive);
+    let depth = number("Resource_List.mppdepth", message.depth).and_then(positive);
+    let per_node = number("Resource_List.mppnppn", message.width_per_node).and_then(positive);
     job.req_nodes = rows
         .optional("Resource_List.nodect", message.node_count, parse_integer)
         .filter(|&nodes| nodes > 0);
     job.nodes = Some(hosts.len() as i64).filter(|&nodes| nodes > 0).or(job.req_nodes);
+    if let Some(width) = width
+        && let cores = Some(width * depth.unwrap_or(1.0))
+        && cores > job.cores
+    {
+        (job.cores, job.req_cores) = (cores, cores);
+        job.req_nodes = per_node.map(|each| (width / each).ceil() as i64);
+        job.nodes = job.req_nodes;
+        hosts.clear();
+    }
     job.mem_mib = (rows.optional("Resource_List.mem", message.mem, size).and_then(positive))
         .or(positive(held.mem_mib))
         .or_else(|| {

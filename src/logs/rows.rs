@@ -38,6 +38,18 @@ impl Fault {
     pub(super) fn value(field: &str, value: &str, problem: &str) -> Self {
         Self::new(format!("{field} {:?} {problem}", clip(value, QUOTED_BYTES)))
     }
+
+    /// Blames a header, if that is what the `cells` of a failed row are.
+    #[cold]
+    pub(super) fn unless_header(self, cells: &[&str], names: &[String]) -> Self {
+        let is_name = |cell: &&&str| !cell.is_empty() && names.iter().any(|name| name == **cell);
+        match cells.iter().take(names.len()).filter(is_name).nth(2) {
+            Some(_) => Self::new(
+                "a header with other columns, but the rows below are read by the first; split the file here",
+            ),
+            None => self,
+        }
+    }
 }
 
 /// One of a job's four times, in their order.
@@ -420,8 +432,23 @@ impl<'t> Rows<'t> {
 
 /// Whether `text` is one of the ways in which logs and spreadsheets say that they do not know.
 pub(super) fn is_missing(text: &str) -> bool {
-    const WORDS: &[&str] =
-        &["", "Unknown", "None", "-1", "-", "null", "(null)", "n/a", "na", "nan", "nat"];
+    const WORDS: &[&str] = &[
+        "",
+        "Unknown",
+        "None",
+        "-1",
+        "-",
+        "null",
+        "(null)",
+        "n/a",
+        "na",
+        "nan",
+        "nat",
+        "<NA>",
+        "#N/A",
+        "\\N",
+        "0000-00-00 00:00:00",
+    ];
     WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 

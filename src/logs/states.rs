@@ -14,7 +14,7 @@ pub(super) fn state_of<'s>(text: &str, scratch: &'s mut String) -> Option<&'s st
 
 fn any_state<'s>(text: &str, scratch: &'s mut String) -> Option<&'s str> {
     scratch.clear();
-    scratch.push_str(text);
+    scratch.push_str(text.trim_end_matches('+'));
     scratch.make_ascii_lowercase();
     let word = scratch.split_once(" by ").map_or(&scratch[..], |(word, _)| word);
     Some(match word {
@@ -34,8 +34,8 @@ fn any_state<'s>(text: &str, scratch: &'s mut String) -> Option<&'s str> {
         "pr" => PREEMPTED,
         "rq" | "requeue_hold" | "requeue_fed" => REQUEUED,
         "rs" | "resizing" => RESIZED,
-        "pd" | "pend" | "queued" | "waiting" | "held" => PENDING,
-        "run" | "completing" | "configuring" => RUNNING,
+        "pd" | "q" | "qw" | "pend" | "queued" | "waiting" | "held" => PENDING,
+        "r" | "cg" | "run" | "completing" | "configuring" => RUNNING,
         word => word,
     })
 }

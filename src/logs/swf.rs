@@ -1,6 +1,6 @@
 //! The Standard Workload Format of the Parallel Workloads Archive: 18 numbers a job.
 
-use super::decoder::{Context, Reader};
+use super::decoder::{Boundary, Context, Reader};
 use super::detect::{Claim, Found, Head};
 use super::rows::{Fault, Rows};
 use super::split::{self, Marks, as_text, is_aside};
@@ -12,6 +12,7 @@ use crate::job::size::KIB;
 use crate::job::{Micros, Phase, Record, SECOND, state};
 
 const FIELDS: usize = 18;
+const STATUS: usize = 10;
 
 struct Swf;
 
@@ -24,10 +25,9 @@ pub(super) fn claim(head: &Head<'_>) -> Claim {
     let jobs: Vec<_> =
         lines().filter(|line| !line.starts_with(';') && !is_aside(line)).take(20).collect();
     let header = |key| lines().find_map(|line| setting(line, key));
-    let typical = match jobs.len() {
-        0 => header("UnixStartTime").or_else(|| header("MaxProcs")).is_some(),
-        sampled => 2 * jobs.iter().filter(|line| is_job(line)).count() >= sampled,
-    };
+    let headed = lines().next().is_some_and(|line| line.starts_with(';')) || jobs.is_empty();
+    let typical = (headed && header("UnixStartTime").or_else(|| header("MaxProcs")).is_some())
+        || (!jobs.is_empty() && 2 * jobs.iter().filter(|line| is_job(line)).count() >= jobs.len());
     if !head.options.format.map_or(typical, |named| named == Format::Swf) {
         return Ok(None);
     }
@@ -43,6 +43,11 @@ fn setting(line: &str, key: &str) -> Option<f64> {
     name.trim().eq_ignore_ascii_case(key).then(|| parse_real(value.split_whitespace().next()?))?
 }
 
+/// Whether a status marks one stretch of a job that was checkpointed or swapped out.
+fn is_burst(status: &str) -> bool {
+    matches!(status, "2" | "3" | "4")
+}
+
 fn origin_in(line: &str) -> Option<Micros> {
     from_epoch(setting(line, "UnixStartTime")?, SECOND as f64)
 }
@@ -52,6 +57,8 @@ impl Reader for Swf {
         let mut origin = context.carried.unwrap_or(0);
         let (mut fields, mut count) = ([""; FIELDS], 0);
         let (mut line_start, mut start) = (0, 0);
+        // The job whose line sums up the bursts that follow it.
+        let mut summed = None;
         for at in Marks::new(text.as_bytes(), *b" \t\r\n").chain([text.len()]) {
             if at > start {
                 fields[count.min(FIELDS - 1)] = &text[start..at];
@@ -62,10 +69,15 @@ impl Reader for Swf {
                 continue;
             }
             let line = text[std::mem::replace(&mut line_start, start)..at].trim_ascii_end();
+            let burst = count == FIELDS && is_burst(fields[STATUS]);
+            if !burst {
+                summed = (count == FIELDS).then_some(fields[0]);
+            }
             match std::mem::take(&mut count) {
                 0 => {}
                 _ if fields[0].starts_with(';') => origin = origin_in(line).unwrap_or(origin),
                 _ if is_aside(fields[0]) => {}
+                _ if burst && summed == Some(fields[0]) => rows.tally.steps += 1,
                 count => {
                     rows.begin(line);
                     let read = match count {
@@ -76,6 +88,15 @@ impl Reader for Swf {
                 }
             }
         }
+    }
+
+    fn boundary(&self, bytes: &[u8], _: Context) -> Boundary {
+        let goes_on = |line: &str| {
+            let fields = line.split([' ', '\t', '\r']).filter(|field| !field.is_empty());
+            fields.take(FIELDS).nth(STATUS).is_some_and(is_burst)
+        };
+        let last = split::lines_backwards(bytes).find(|(_, line)| !goes_on(&as_text(line)));
+        Ok(last.map(|(start, _)| start))
     }
 
     /// Traces that were joined end to end each have their own origin.

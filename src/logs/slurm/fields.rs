@@ -33,7 +33,7 @@ fields! {
     Elapsed Number, ElapsedRaw Number, Suspended Number, Timelimit Number, TimelimitRaw Number,
     Priority Number, NCPUS Number, AllocCPUS Number, NNodes Number, AllocNodes Number,
     ReqCPUS Number, ReqNodes Number, ReqMem Number, ReqTRES Tres, AllocTRES Tres,
-    ReqGRES Word, AllocGRES Word, NodeList Hosts, Constraints Free, Reservation Word,
+    ReqGRES Gres, AllocGRES Gres, NodeList Hosts, Constraints Free, Reservation Word,
     Licenses Word, TotalCPU Number, UserCPU Number, SystemCPU Number, MaxRSS Number,
 }
 
@@ -53,6 +53,7 @@ pub(super) enum Shape {
     /// A count, size, duration or exit code.
     Number,
     Tres,
+    Gres,
     Hosts,
     Flags,
     Partitions,
@@ -107,6 +108,7 @@ impl Shape {
                     || is_word_for_no_number(text)
             }
             Self::Tres => text.contains('='),
+            Self::Gres => !text.contains([' ', '=', '\n']),
             Self::Hosts => text == "None assigned" || !text.contains([' ', '=', '\n']),
             Self::Flags => text.starts_with(|c: char| c.is_ascii_uppercase()),
         }

@@ -108,6 +108,14 @@ impl<'a> SlurmJob<'a> {
     fn place_in_time(&mut self, rows: &mut Rows<'_>) {
         let job = &mut self.record;
         let span = self.elapsed.map(|elapsed| elapsed + self.suspended.unwrap_or(0));
+        // `sacct -T` moves an end back to that of the window, even from before the job's start.
+        let waiting_at = job.end_time.filter(|&end| {
+            self.elapsed == Some(0) && job.start_time > Some(end) && job.submit_time <= Some(end)
+        });
+        if waiting_at.is_some() {
+            job.state = Some(state::PENDING);
+            rows.note(Note::AfterWindow);
+        }
         let live = is_live(job.state);
         rows.settle(job, span.filter(|_| !live));
         let nowhere = matches!(job.node_list, Some("None assigned" | "(null)"));
@@ -124,7 +132,8 @@ impl<'a> SlurmJob<'a> {
                 rows.note(Note::NoEnd);
             }
             (job.phase, job.exit_code) = (Phase::Live, None);
-            job.as_of_time = job.start_time.zip(span).map(|(start, span)| start + span);
+            job.as_of_time =
+                job.start_time.zip(span).map(|(start, span)| start + span).or(waiting_at);
         } else if !started {
             job.phase = Phase::NeverStarted;
         } else if let (Some(elapsed @ 1..), None) = (self.elapsed, self.suspended) {

@@ -1,5 +1,6 @@
 //! Recognising a sacct dump, and finding which column is which.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::fields::{Field, Shape, column, is_date};
@@ -9,7 +10,8 @@ use crate::logs::limits::TITLE_LINES;
 use crate::logs::split::{self, normalize, trim};
 use crate::logs::{Format, LogError, table};
 
-/// The fields that XDMoD asks for, and then prints no header.
+/// The fields that XDMoD asks for, and then prints no header. Older versions lack the QOS, and
+/// ask for `ReqGRES` before or instead of one list of TRES.
 const XDMOD: &str = "JobID,JobIDRaw,Cluster,Partition,QOS,Account,Group,GID,User,UID,Submit,Eligible,\
     Start,End,Elapsed,ExitCode,State,NNodes,NCPUS,ReqCPUS,ReqMem,ReqTRES,AllocTRES,Timelimit,NodeList,JobName";
 
@@ -155,7 +157,10 @@ pub(in crate::logs) fn claim_headerless(head: &Head<'_>) -> Claim {
     }
     let delimiter = head.options.delimiter.as_ref().map_or("|", |given| &given.0);
     let without_qos = XDMOD.replace("QOS,", "");
-    for names in [XDMOD, &without_qos, HCS, HCS.trim_end_matches(",Partition")] {
+    let with_gres = without_qos.replace("ReqTRES", "ReqGRES,ReqTRES");
+    let oldest = with_gres.replace("AllocTRES,", "");
+    let known = [XDMOD, &oldest, &with_gres, &without_qos, HCS, HCS.trim_end_matches(",Partition")];
+    let candidates = known.into_iter().filter_map(|names| {
         let names: Vec<_> = names.split(',').map(str::to_owned).collect();
         let layout = Layout::new(&names, Separation::Delimiter(delimiter.to_owned()));
         let fits = |line: &str| {
@@ -163,15 +168,18 @@ pub(in crate::logs) fn claim_headerless(head: &Head<'_>) -> Claim {
             cells().count() >= names.len()
                 && layout.shapes.iter().zip(cells()).all(|(shape, cell)| shape.fits(cell))
         };
-        if head.mostly(fits) {
-            return layout.found().map(Some);
-        }
+        let exact = |line: &&str| fits(line) && line.split(delimiter).count() == names.len();
+        head.mostly(fits).then(|| head.sample().filter(exact).count()).map(|exact| (exact, layout))
+    });
+    // A surplus field may be part of a job's name, so the layout that needs the fewest wins.
+    if let Some((_, layout)) = candidates.min_by_key(|&(exact, _)| Reverse(exact)) {
+        return layout.found().map(Some);
     }
     let like_sacct = |line: &str| {
         let cells = || line.split(delimiter);
         cells().any(is_date) && cells().any(|cell| Shape::Id.fits(cell)) && cells().count() >= 4
     };
-    let state = ["COMPLETED", "FAILED", "CANCELLED", "RUNNING"]
+    let state = ["COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "RUNNING", "PENDING"]
         .iter()
         .any(|state| head.text.contains(state));
     let headed = head.sample().next().is_some_and(|line| {

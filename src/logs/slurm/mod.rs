@@ -15,3 +15,4 @@ mod tres;
 pub(super) use jobcomp::claim as claim_jobcomp;
 pub(super) use json::{SlurmJson, claim_objects};
 pub(super) use layout::{claim_fixed_width, claim_header, claim_headerless};
+pub(super) use tres::{Extras, Tres};

@@ -125,7 +125,9 @@ impl Sacct {
         if row.realigned {
             rows.note(Note::Realigned);
         }
-        self.read_job(row, steps, scratch, rows).unwrap_or_else(|fault| rows.reject(fault));
+        if let Err(fault) = self.read_job(row, steps, scratch, rows) {
+            rows.reject(fault.unless_header(&row.cells, &self.layout.names));
+        }
     }
 
     /// Counts the values that are unknown. A job cannot do without its times.

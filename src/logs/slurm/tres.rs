@@ -9,7 +9,7 @@ use crate::logs::split::{parts, split_once};
 
 /// What a job asked for or was given.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tres<'a> {
+pub(in crate::logs) struct Tres<'a> {
     /// Whether the list had any entry, so that what it leaves out is known to be zero.
     pub listed: bool,
     pub cpus: Option<f64>,
@@ -23,7 +23,7 @@ pub(super) struct Tres<'a> {
 
 /// The entries that have no column of their own, as the job table spells them.
 #[derive(Default)]
-pub(super) struct Extras {
+pub(in crate::logs) struct Extras {
     pub licenses: String,
     pub resources: String,
 }
@@ -36,7 +36,7 @@ impl Extras {
 }
 
 impl<'a> Tres<'a> {
-    pub(super) fn parse(list: &'a str, extras: &mut Extras) -> Option<Self> {
+    pub(in crate::logs) fn parse(list: &'a str, extras: &mut Extras) -> Option<Self> {
         let mut tres = Self::default();
         for entry in parts(list, b',').filter(|entry| !entry.starts_with("billing=")) {
             let (key, amount) = split_once(entry, b'=')?;
@@ -74,7 +74,7 @@ impl<'a> Tres<'a> {
         }
     }
 
-    pub(super) fn gpus(&self) -> Option<f64> {
+    pub(in crate::logs) fn gpus(&self) -> Option<f64> {
         self.listed.then_some(self.untyped_gpus.unwrap_or(self.typed_gpus))
     }
 }
@@ -91,9 +91,15 @@ pub(super) fn count(text: &str) -> Option<f64> {
 
 /// The GPUs and their model in a list from before TRES: `gpu:2`, `gpu:v100:4,mic:1`.
 pub(super) fn gres_gpus(list: &str) -> Option<(f64, Option<&str>)> {
-    let entry = parts(list, b',')
-        .find_map(|entry| entry.trim_start_matches("PER_NODE:").strip_prefix("gpu:"))?;
-    let (model, amount) =
-        entry.rsplit_once(':').map_or((None, entry), |(model, amount)| (Some(model), amount));
-    Some((count(amount)?, model))
+    let entries = parts(list, b',').filter_map(|entry| {
+        let mut terms = parts(entry.trim_start_matches("PER_NODE:"), b':');
+        // A request that gives no number is for one.
+        match (terms.next()?, terms.next(), terms.next()) {
+            ("gpu", None, _) => Some((1.0, None)),
+            ("gpu", Some(term), None) => Some(count(term).map_or((1.0, Some(term)), |n| (n, None))),
+            ("gpu", model, Some(amount)) => Some((count(amount)?, model)),
+            _ => None,
+        }
+    });
+    entries.reduce(|(total, first), (gpus, model)| (total + gpus, first.or(model)))
 }

@@ -23,6 +23,8 @@ pub(super) enum Target {
     Success,
     /// Numbered resources, as in `0-3 7`.
     Allocation,
+    /// Slurm's list of what was allocated, as in `cpu=4,mem=8G`.
+    Tres,
 }
 
 /// What a bare number in a column counts.
@@ -66,7 +68,7 @@ impl Target {
                 | RuMinflt | RuMsgrcv | RuMsgsnd | RuNswap | RuOublock,
             ) => Kind::Count,
             Self::Own(Exclusive) | Self::Success => Kind::Flag,
-            Self::Own(_) | Self::Allocation => Kind::Text,
+            Self::Own(_) | Self::Allocation | Self::Tres => Kind::Text,
         }
     }
 }
@@ -105,46 +107,49 @@ const NAMES: &[(Target, &str)] = {
     &[
         (Own(JobId), "jobid idjob jobnumber jobidraw id job"),
         (Own(ArrayIndex), "arrayindex arraytaskid tasknumber"),
-        (Own(Cluster), "cluster clustername workloadname"),
+        (Own(Cluster), "cluster clustername workloadname machinename"),
         (Own(Name), "name jobname"),
         (Own(UserName), "username user owner userid iduser uid"),
         (Own(GroupName), "groupname group groupid idgroup gid"),
         (Own(Account), "account project projectname"),
         (Own(Queue), "partition queuename qname vc queue"),
-        (Own(State), "state jobstate finalstate status jobstatus podphase"),
+        (Own(State), "state jobstate finalstate status jobstatus stat podphase"),
         (Own(ExitCode), "exitcode exitstatus returncode"),
         (
             Own(SubmitTime),
-            "submittime submit submissiontime submittedtime submitted submittedat timesubmit submitdate creationtime createdat ctime qdate",
+            "submittime submit submissiontime submittedtime submitted submittedat timesubmit submitdate creationtime createdat ctime qdate submittimestamp queuedtimestamp qsubtime",
         ),
         (Own(EligibleTime), "eligibletime eligible timeeligible"),
         (
             Own(StartTime),
-            "starttime start startingtime started startedat timestart startdate scheduledtime",
+            "starttime start startingtime started startedat timestart startdate scheduledtime starttimestamp",
         ),
         (
             Own(EndTime),
-            "endtime end finishtime finish finished finishedat ended endedat timeend enddate completiontime completedat deletiontime",
+            "endtime end finishtime finish finished finishedat ended endedat timeend enddate completiontime completedat deletiontime endtimestamp",
         ),
         (Own(AsOfTime), "asoftime"),
         (
             Own(TimeLimit),
-            "timelimit requestedtime reqtime walltimelimit requestedwalltime runlimit",
+            "timelimit requestedtime reqtime walltimelimit requestedwalltime runlimit wallclockreq",
         ),
         (Own(Suspended), "suspended suspendedtime"),
         (
             Own(Cores),
-            "cores numcores ncores ncpus alloccpus cpus numcpus cpunum cpucount processors numprocessors procs nprocs slots cpu",
+            "cores numcores ncores ncpus alloccpus cpus numcpus cpunum cpucount processors numprocessors procs nprocs nproc slots totalcpus numcoresalloc coresused cpu",
         ),
         (
             Own(ReqCores),
-            "reqcores reqcpus cpusreq requestedcores requestedcpus requestednumberofresources requestednumberofprocessors",
+            "reqcores reqcpus cpusreq requestedcores requestedcpus requestednumberofresources requestednumberofprocessors numcoresreq coresrequested processorsreq",
         ),
-        (Own(Nodes), "nodes numhosts numnodes nnodes nodenum nodecount allocnodes nodesalloc"),
-        (Own(ReqNodes), "reqnodes requestednodes"),
+        (
+            Own(Nodes),
+            "totalnodes numnodesalloc nodes numhosts numnodes nnodes nodenum nodecount allocnodes nodesalloc nodesused",
+        ),
+        (Own(ReqNodes), "reqnodes requestednodes nodesreq nodesrequested numnodesreq"),
         (Own(Mem), "mem maxmem memory reqmem requestedmemory ram"),
         (Own(MemUsed), "memused memoryused usedmemory maxrss"),
-        (Own(Gpus), "gpus numgpus ngpus gpunum numgpu gpucount gpu"),
+        (Own(Gpus), "gpus numgpus ngpus gpunum numgpu gpucount numgpusalloc gpusreq gpu"),
         (Own(GpuType), "gputype gpumodel gpuspec"),
         (Own(Licenses), "licenses licences"),
         (Own(Features), "features constraints"),
@@ -157,6 +162,7 @@ const NAMES: &[(Target, &str)] = {
         (MemPerCore, "mempercore mempercpu"),
         (Success, "success"),
         (Allocation, "allocatedresources allocatedprocessors"),
+        (Tres, "alloctres tresalloc"),
     ]
 };
 
@@ -181,6 +187,8 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         });
         own.chain(others).collect()
     });
+    // The last letter of `runs` or `starts` is no unit.
+    let plural = name.strip_suffix('s').is_some_and(|stem| stem.ends_with(char::is_lowercase));
     let name = normalize(name);
     if name == "gpumilli" {
         return Some(Meaning { target: Target::GpuShare, unit: Unit::Times(1e-3), rank: 0 });
@@ -197,6 +205,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         let &(target, rank) = KNOWN.get(stem)?;
         let unit = match (unit, target.kind()) {
             ("", _) => Unit::Unstated,
+            ("s", _) if plural => return None,
             (_, Kind::Count) => return None,
             (unit, kind) => Unit::parse(unit, kind)?,
         };

@@ -92,7 +92,7 @@ impl Reader for Csv {
                 && !is_aside(record)
                 && !self.is_header(&cells)
             {
-                rows.reject(fault);
+                rows.reject(fault.unless_header(&cells, &self.names));
             }
         }
     }

@@ -29,6 +29,8 @@ pub(super) struct Binding {
     pub unit: Unit,
     /// Whether an unreadable value rejects the row.
     pub required: bool,
+    /// Whether it is a time limit with no unit, which Slurm counts in minutes and others in seconds.
+    pub doubtful: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +39,10 @@ pub(super) struct Plan {
     pub bindings: Vec<Binding>,
     /// Whether a row that gives no start has none, since the table has a column for it.
     pub has_start: bool,
+    /// Whether the columns have sacct's names, so that a row with no user is a step.
+    pub from_sacct: bool,
+    /// Whether an end outweighs a live state, which in a trace of pods is only the last one seen.
+    pub ends_are_final: bool,
     /// Those of the user's map.
     entries: Vec<Entry>,
 }
@@ -58,8 +64,17 @@ impl Plan {
             _ => Dialect::Other,
         };
         let entries = options.map.as_ref().map_or(&[][..], |map| &map.entries);
-        let mut plan =
-            Self { dialect, bindings: Vec::new(), has_start: false, entries: entries.to_vec() };
+        let named = |any: &[&str]| names.iter().any(|name| any.contains(&name.as_str()));
+        let mut plan = Self {
+            dialect,
+            bindings: Vec::new(),
+            has_start: false,
+            from_sacct: named(&["User", "Partition"])
+                && named(&["Start", "End"])
+                && named(&["JobID", "JobIDRaw", "NCPUS", "AllocCPUS", "AllocTRES"]),
+            ends_are_final: has("deletiontime"),
+            entries: entries.to_vec(),
+        };
         for entry in entries.iter().filter(|entry| !entry.source.is_empty()) {
             let exact = names.iter().position(|name| *name == entry.source);
             if let Some(index) =
@@ -86,6 +101,10 @@ impl Plan {
         // Cells of one kind are read together, which the processor predicts far better.
         plan.bindings.sort_by_key(|binding| (binding.kind, binding.index));
         plan.has_start = plan.has(Column::StartTime);
+        let has_end = plan.has(Column::EndTime);
+        for binding in &mut plan.bindings {
+            binding.required |= binding.target == Target::RunTime && !has_end;
+        }
         plan
     }
 
@@ -129,14 +148,24 @@ impl Plan {
             && target.kind() == Kind::Instant
             && unit == Unit::Unstated;
         let unit = if seconds { Unit::Times(1.0) } else { unit };
-        Binding { index, name: name.to_owned(), target, kind: target.kind(), unit, required }
+        let doubtful = (target, unit, self.dialect)
+            == (Target::Own(TimeLimit), Unit::Unstated, Dialect::Other);
+        Binding {
+            index,
+            name: name.to_owned(),
+            target,
+            kind: target.kind(),
+            unit,
+            required,
+            doubtful,
+        }
     }
 
     fn supplies(&self, target: Target) -> bool {
         self.bindings.iter().any(|binding| binding.target == target)
     }
 
-    fn has(&self, column: Column) -> bool {
+    pub(super) fn has(&self, column: Column) -> bool {
         self.supplies(Target::Own(column))
     }
 

@@ -1,5 +1,7 @@
 //! From the cells of one row of a table to a job.
 
+use jiff::SignedDuration;
+
 use super::columns::{Kind, Target, Unit};
 use super::number::number;
 use super::plan::{Binding, Dialect, Plan};
@@ -10,12 +12,15 @@ use crate::job::{
     Column, Micros, Phase, Record, SECOND, Slot, parse_duration, parse_size_mib, state,
 };
 use crate::logs::rows::{Fault, Moment, Rows, filled, is_missing};
+use crate::logs::slurm::{Extras, Tres};
 use crate::logs::split::{split_once, trim};
 use crate::logs::states::{by_exit_code, is_live, state_of};
 use crate::logs::tally::Note;
 use crate::logs::write::is_formula;
 
 const DAY: Micros = 86_400 * SECOND;
+/// The furthest that any clock is from UTC.
+const MAX_OFFSET: Micros = 14 * 3600 * SECOND;
 /// 1970-01-01 as a spreadsheet counts days.
 const SERIAL_EPOCH: f64 = 25_569.0;
 
@@ -32,6 +37,7 @@ pub(super) struct Draft<'a> {
     gpu_share: Option<f64>,
     success: Option<bool>,
     allocation: Option<&'a str>,
+    tres: Option<&'a str>,
 }
 
 impl<'a> Draft<'a> {
@@ -48,6 +54,7 @@ impl<'a> Draft<'a> {
             Target::GpuShare => Slot::Real(&mut self.gpu_share),
             Target::Success => Slot::Flag(&mut self.success),
             Target::Allocation => Slot::Text(&mut self.allocation),
+            Target::Tres => Slot::Text(&mut self.tres),
         }
     }
 
@@ -126,9 +133,12 @@ impl<'a> Draft<'a> {
             (Slot::Time(slot), _) => *slot = rows.date(moment(column), &column.name, text)?,
             (Slot::Real(_), Kind::Duration) if matches!(text, "UNLIMITED" | "Partition_Limit") => {}
             (Slot::Real(slot), Kind::Duration) => {
-                *slot = Some(to_seconds(
-                    parse_duration(text).ok_or_else(|| unreadable("is not a duration"))?,
-                ));
+                let in_words = || from_seconds(text.parse::<SignedDuration>().ok()?.as_secs_f64());
+                let duration = parse_duration(text).or_else(in_words);
+                *slot = Some(to_seconds(duration.ok_or_else(|| unreadable("is not a duration"))?));
+                if text.matches(':').count() == 1 && !text.contains('.') {
+                    rows.note(Note::MinutesAndSeconds);
+                }
             }
             (Slot::Real(slot), Kind::Size) => {
                 *slot = Some(
@@ -233,7 +243,12 @@ impl<'a> Draft<'a> {
                     "has no unit (give one as in --map mem=NAME:mb)",
                 );
             }
-            Slot::Real(slot) => *slot = Some(scaled),
+            Slot::Real(slot) => {
+                *slot = Some(scaled);
+                if column.doubtful {
+                    rows.note(Note::LimitInSeconds);
+                }
+            }
             Slot::Count(slot) => {
                 let count = if column.unit == Unit::Unstated { scaled } else { scaled.ceil() };
                 *slot = Some(whole(count).ok_or_else(|| unreadable("is not a whole number"))?);
@@ -258,8 +273,18 @@ impl<'a> Draft<'a> {
                 .ok_or_else(|| Fault::value("phase", phase, "is not ran, never_started or live"))?;
             return rows.push(&mut self.job);
         }
+        if self.is_step(plan) {
+            rows.tally.steps += 1;
+            return Ok(());
+        }
         self.job.state = self.job.state.and_then(|text| state_of(text, scratch));
+        if plan.ends_are_final && self.job.end_time.is_some() {
+            self.job.state = self.job.state.filter(|&state| !is_live(Some(state)));
+        }
         self.derive_times(plan, rows);
+        if let Some(list) = self.tres {
+            self.take_tres(list, rows);
+        }
         self.derive_amounts();
         let job = &mut self.job;
         if job.phase == Phase::Ran && job.state.is_none() {
@@ -281,16 +306,47 @@ impl<'a> Draft<'a> {
         rows.push(job)
     }
 
+    /// Whether the row is one of Slurm's steps, which repeat the times and cores of their job.
+    #[inline(always)]
+    fn is_step(&self, plan: &Plan) -> bool {
+        let Record { job_id, user_name, queue, .. } = self.job;
+        let nobodys = plan.from_sacct && user_name.is_none() && queue.is_none();
+        match job_id {
+            None => nobodys && !plan.has(Column::JobId),
+            Some(id) if digits(id.as_bytes()).is_some() => false,
+            Some(id) => split_once(id, b'.').is_some_and(|(_, step)| {
+                nobodys || matches!(step, "batch" | "extern" | "interactive")
+            }),
+        }
+    }
+
+    /// Slurm's database numbers the entries, by a table that is not at hand. Those are passed over.
+    fn take_tres(&mut self, list: &'a str, rows: &mut Rows<'_>) {
+        let tres =
+            rows.optional("AllocTRES", list, |list| Tres::parse(list, &mut Extras::default()));
+        if let Some(tres) = tres.filter(|tres| tres.cpus.is_some()) {
+            let job = &mut self.job;
+            (job.cores, job.mem_mib) = (job.cores.or(tres.cpus), tres.mem_mib.or(job.mem_mib));
+            (job.gpus, job.gpu_type) = (job.gpus.or(tres.gpus()), job.gpu_type.or(tres.gpu_type));
+            job.nodes = job.nodes.or(tres.nodes.map(|nodes| nodes as i64));
+        }
+    }
+
     #[inline(always)]
     fn derive_times(&mut self, plan: &Plan, rows: &mut Rows<'_>) {
         let job = &mut self.job;
         let (run, held) = (self.run.and_then(from_seconds), self.held.and_then(from_seconds));
         let after = |time: Option<Micros>, delay: Option<Micros>| Some(time? + delay?);
-        // Beside a real submit time, zero is how a database says "not yet".
+        // Beside a real submit time, zero is how a database says "not yet", in whichever zone.
         if job.submit_time > Some(0) && plan.dialect != Dialect::Batsim {
+            let slack = if job.submit_time > Some(365 * DAY) { MAX_OFFSET } else { 0 };
             for time in [&mut job.eligible_time, &mut job.start_time, &mut job.end_time] {
-                *time = time.filter(|&time| time != 0);
+                *time = time.filter(|&time| time.abs() > slack);
             }
+        }
+        let nowhere = job.node_list == Some("None assigned");
+        if nowhere {
+            (job.start_time, job.node_list) = (None, None);
         }
         rows.settle(job, run);
         job.eligible_time = job.eligible_time.or(after(job.submit_time, held));
@@ -314,7 +370,7 @@ impl<'a> Draft<'a> {
             job.phase = Phase::Live;
             job.start_time = job.start_time.filter(|_| job.state != Some(state::PENDING));
             job.as_of_time = job.as_of_time.or(after(job.start_time, run));
-        } else if plan.has_start && job.start_time.is_none() {
+        } else if nowhere || (plan.has_start && job.start_time.is_none()) {
             let ended = job.end_time.is_some() || job.state.is_some();
             job.phase = if ended { Phase::NeverStarted } else { Phase::Live };
         } else {

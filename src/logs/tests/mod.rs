@@ -2,6 +2,7 @@
 
 mod formats;
 mod properties;
+mod traps;
 mod untidy;
 mod writing;
 
