@@ -34,6 +34,8 @@ pub enum StorageError {
          --no-sign-request"
     )]
     NoCredentials { profile: String, metadata: &'static str, cause: String },
+    #[error("no permission to {action} {name}: {cause}")]
+    Denied { action: &'static str, name: String, cause: String },
     #[error("cannot {action} {name}: {cause}")]
     Failed { action: &'static str, name: String, cause: String },
 }
@@ -60,6 +62,10 @@ impl StorageError {
             object_store::Error::NotFound { .. } => Self::NotFound { name },
             object_store::Error::AlreadyExists { .. } => Self::AlreadyExists { name },
             object_store::Error::Precondition { .. } => Self::Changed { name },
+            object_store::Error::PermissionDenied { .. }
+            | object_store::Error::Unauthenticated { .. } => {
+                Self::Denied { action, name, cause: cause(error) }
+            }
             _ => Self::failed(action, name, error),
         }
     }

@@ -49,8 +49,12 @@ impl Storage {
             Ok(None) if name.contains(WILDCARDS) => self.glob(name).map(Input::Matches),
             Ok(None) if on_disk.is_some() => Err(StorageError::NotFound { name: name.to_owned() }),
             Ok(None) => Ok(Input::Folder(location)),
-            // S3 gives no reason when it refuses a HEAD. It does for a listing.
-            Err(error) => Err(location.children().err().unwrap_or(error)),
+            // S3 gives no reason when it refuses a HEAD. It does for a listing, if it refuses that.
+            Err(error @ StorageError::Denied { .. }) => match location.children()? {
+                (folders, files) if folders.is_empty() && files.is_empty() => Err(error),
+                _ => Ok(Input::Folder(location)),
+            },
+            Err(error) => Err(error),
         }
     }
 

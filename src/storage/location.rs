@@ -10,6 +10,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 
+use super::s3::persist;
 use super::{Result, StorageError, io_runtime};
 
 /// A file or folder on disk, or a key or prefix in S3. It displays as the user wrote it.
@@ -121,13 +122,13 @@ impl Location {
         if self.on_disk().is_some_and(|path| !path.is_dir()) {
             return Ok(Vec::new());
         }
-        let listing = self.wait(async { self.store.list(Some(&self.path)).try_collect().await });
+        let listing = self.wait(persist(|| self.store.list(Some(&self.path)).try_collect()));
         Ok(self.objects(listing.map_err(|error| self.error("list", &error))?))
     }
 
     /// The folders and the files directly in this one.
     pub(super) fn children(&self) -> Result<(Vec<Self>, Vec<Object>)> {
-        let listing = self.wait(self.store.list_with_delimiter(Some(&self.path)));
+        let listing = self.wait(persist(|| self.store.list_with_delimiter(Some(&self.path))));
         let listing = listing.map_err(|error| self.error("list", &error))?;
         let folders = listing.common_prefixes.iter().map(|path| self.descendant(path)).collect();
         Ok((folders, self.objects(listing.objects)))
@@ -180,7 +181,8 @@ impl Location {
     }
 
     async fn put(&self, content: Bytes, mode: PutMode) -> Result<()> {
-        let written = self.store.put_opts(&self.path, content.into(), mode.into()).await;
+        let put = || self.store.put_opts(&self.path, content.clone().into(), mode.clone().into());
+        let written = persist(put).await;
         written.map(drop).map_err(|error| self.error("write", &error))
     }
 
@@ -196,15 +198,16 @@ impl Location {
 
     /// Deletes files below this location. One that is already gone is no error.
     pub(crate) fn delete(&self, relative: &[String]) -> Result<()> {
-        let paths: Vec<_> = relative.iter().map(|name| Ok(self.join(name).path)).collect();
-        let outcomes: Vec<_> = self.wait(async {
-            self.store.delete_stream(futures::stream::iter(paths).boxed()).collect().await
-        });
-        let mut errors = outcomes.into_iter().filter_map(std::result::Result::err);
-        match errors.find(|error| !matches!(error, object_store::Error::NotFound { .. })) {
-            Some(error) => Err(self.error("delete from", &error)),
-            None => Ok(()),
-        }
+        let delete = || async {
+            let paths: Vec<_> = relative.iter().map(|name| Ok(self.join(name).path)).collect();
+            let outcomes = self.store.delete_stream(futures::stream::iter(paths).boxed());
+            let outcomes: Vec<_> = outcomes.collect().await;
+            let mut errors = outcomes.into_iter().filter_map(std::result::Result::err);
+            errors
+                .find(|error| !matches!(error, object_store::Error::NotFound { .. }))
+                .map_or(Ok(()), Err)
+        };
+        self.wait(persist(delete)).map_err(|error| self.error("delete from", &error))
     }
 
     /// The files in this folder whose write has not ended: the name each was meant to get, and

@@ -3,6 +3,7 @@
 //! `object_store` reads no profile and ignores `AWS_EC2_METADATA_DISABLED`, so credentials, region
 //! and endpoint come from the AWS SDK's own loader, and it is never left to find them itself.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -14,7 +15,7 @@ use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_types::service_config::ServiceConfigKey;
 use object_store::aws::{AmazonS3Builder, AwsCredential, resolve_bucket_region};
-use object_store::client::SpawnedReqwestConnector;
+use object_store::client::{HttpError, HttpErrorKind, SpawnedReqwestConnector};
 use object_store::{BackoffConfig, ClientOptions, CredentialProvider, ObjectStore, RetryConfig};
 
 use super::error::cause;
@@ -78,6 +79,27 @@ async fn configure(bucket: &str, unsigned: bool) -> Result<AmazonS3Builder> {
         backoff: BackoffConfig { max_backoff: Duration::from_secs(10), ..Default::default() },
         retry_timeout: Duration::from_secs(300),
     }))
+}
+
+/// Sends a request again if its reply breaks off.
+///
+/// `object_store` retries until a reply begins, and resumes a download. It does not repeat a
+/// listing or a deletion whose reply was cut, nor a conditional write.
+pub(super) async fn persist<T, F: Future<Output = object_store::Result<T>>>(
+    request: impl Fn() -> F,
+) -> object_store::Result<T> {
+    let broke_off = |error: &object_store::Error| {
+        let mut chain = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
+        let kind = chain.find_map(|error| error.downcast_ref::<HttpError>()).map(HttpError::kind);
+        kind.is_some_and(|kind| !matches!(kind, HttpErrorKind::Connect | HttpErrorKind::Timeout))
+    };
+    for pause in [100, 200, 400, 800, 1600].map(Duration::from_millis) {
+        match request().await {
+            Err(error) if broke_off(&error) => tokio::time::sleep(pause).await,
+            outcome => return outcome,
+        }
+    }
+    request().await
 }
 
 /// `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL` or the profile's `endpoint_url`, in that order.

@@ -85,7 +85,7 @@ fn throttling_and_broken_connections_change_nothing() {
     let truth = direct().row("generate --jobs 60000 -o s3://test/flaky/jobs.psv");
     let (sandbox, proxy) = through(|head, before| match before % 3 {
         0 => Fault::Refuse(503, "SlowDown"),
-        1 if head.contains("range: bytes") => Fault::CutBody,
+        1 if head.starts_with("get ") => Fault::CutBody,
         _ => Fault::None,
     });
     sandbox.ok("ingest s3://test/flaky/jobs.psv -o s3://test/flaky/store");
