@@ -39,7 +39,7 @@ enum Target {
     File {
         name: String,
         format: Option<Format>,
-        upload: Upload,
+        upload: Box<Upload>,
         rows: Option<u64>,
     },
 }
@@ -70,7 +70,12 @@ impl Destination {
                         ));
                     }
                 };
-                Target::File { upload: app.create(&name, self.force)?, name, format, rows: None }
+                Target::File {
+                    upload: Box::new(app.create(&name, self.force)?),
+                    name,
+                    format,
+                    rows: None,
+                }
             }
         };
         Ok(Results { app, zone: zone.cloned(), style, target, said: Vec::new() })
