@@ -37,6 +37,7 @@ pub mod limits;
 mod lsf;
 mod options;
 mod pbs;
+mod philly;
 mod pieces;
 mod rows;
 mod slurm;

@@ -14,7 +14,7 @@ use super::detect::{Claim, Found, Head};
 use super::rows::{Fault, Rows};
 use super::split::{self, is_aside, trim};
 use super::tally::Note;
-use super::{Format, gridengine, htcondor, slurm, table};
+use super::{Format, gridengine, htcondor, philly, slurm, table};
 
 /// The objects from whose keys a format is known.
 const SAMPLE_OBJECTS: usize = 200;
@@ -100,6 +100,7 @@ pub(super) fn claim(head: &Head<'_>) -> Claim {
         slurm::claim_objects,
         gridengine::claim_objects,
         htcondor::claim_objects,
+        philly::claim_objects,
         table::claim_objects,
     ];
     let claims =

@@ -108,8 +108,9 @@ impl<'a> SlurmJob<'a> {
     fn place_in_time(&mut self, rows: &mut Rows<'_>) {
         let job = &mut self.record;
         let span = self.elapsed.map(|elapsed| elapsed + self.suspended.unwrap_or(0));
+        let nowhere = matches!(job.node_list, Some("None assigned" | "(null)"));
         // `sacct -T` moves an end back to that of the window, even from before the job's start.
-        let waiting_at = job.end_time.filter(|&end| {
+        let waiting_at = job.end_time.filter(|_| !nowhere).filter(|&end| {
             self.elapsed == Some(0) && job.start_time > Some(end) && job.submit_time <= Some(end)
         });
         if waiting_at.is_some() {
@@ -118,7 +119,6 @@ impl<'a> SlurmJob<'a> {
         }
         let live = is_live(job.state);
         rows.settle(job, span.filter(|_| !live));
-        let nowhere = matches!(job.node_list, Some("None assigned" | "(null)"));
         let instant = job.start_time == job.end_time;
         let started = job.start_time.is_some()
             && job.state != Some(state::PENDING)

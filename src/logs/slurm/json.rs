@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::job::{Memory, PER_CPU_FLAG, SlurmJob, Usage};
-use super::tres::{Extras, Tres};
+use super::tres::{Extras, Tres, gres_gpus};
 use crate::job::duration::from_seconds;
 use crate::job::size::BYTE;
 use crate::logs::Format;
@@ -42,6 +42,7 @@ object!(Job<'a> {
     // The controller spells the rest without nesting.
     submit_time, eligible_time, start_time, end_time, time_limit, cpus, tres_alloc_str, tres_req_str,
     array_job_id, array_task_id, array_task_string, het_job_id, het_job_offset,
+    gres_detail: Vec<Loose<'a>>,
 });
 object!(Array<'a> { job_id, task_id, task, limits: Limits<'a> });
 object!(Limits<'a> { max: Most<'a> });
@@ -107,12 +108,14 @@ fn read_job(
     job.job_id = Some(id);
     job.state = state_of(json.state.text().unwrap_or_default(), state);
     job.submit_time = time.submission.time(Moment::Submit, "time.submission", rows)?;
-    // A job that is not yet eligible may show the largest time that Slurm can hold.
-    let eligible = time.eligible.number().is_none_or(|seconds| seconds < NO_VALUE);
-    job.eligible_time =
-        time.eligible.time(Moment::Eligible, "time.eligible", rows)?.filter(|_| eligible);
-    job.start_time = time.start.time(Moment::Start, "time.start", rows)?;
-    job.end_time = time.end.time(Moment::End, "time.end", rows)?;
+    // A time that never came may show as the largest that Slurm can hold.
+    let mut reached = |value: &Loose<'_>, moment, field| match value.number() {
+        Some(seconds) if seconds == NO_VALUE || seconds == NO_VALUE + 1.0 => Ok(None),
+        _ => value.time(moment, field, rows),
+    };
+    job.eligible_time = reached(&time.eligible, Moment::Eligible, "time.eligible")?;
+    job.start_time = reached(&time.start, Moment::Start, "time.start")?;
+    job.end_time = reached(&time.end, Moment::End, "time.end")?;
     // The controller shows when a running job is due to end.
     job.end_time = job.end_time.filter(|_| !(from_controller && is_live(job.state)));
     job.time_limit_s = time
@@ -136,8 +139,19 @@ fn read_job(
     (job.cores, job.req_cores) =
         (json.cpus.amount("cpus", rows), required.cpus.amount("required.CPUs", rows));
     job.nodes = json.allocation_nodes.integer();
+    for (gpus, model) in
+        json.gres_detail.iter().flatten().filter_map(Loose::text).flat_map(node_gpus)
+    {
+        (job.gpus, job.gpu_type) = (Some(job.gpus.unwrap_or(0.0) + gpus), job.gpu_type.or(model));
+    }
     rows.tally.steps += json.steps.as_ref().map_or(0, |steps| steps.len() as u64);
     slurm.push(extras, rows)
+}
+
+/// The GPUs in one node's `gpu:a40:2(IDX:0,2)`. TRES lack them unless the site accounts for them.
+fn node_gpus(detail: &str) -> impl Iterator<Item = (f64, Option<&str>)> {
+    let entries = detail.split(')').filter_map(|entry| entry.split('(').next());
+    entries.filter(|entry| entry.ends_with(|c: char| c.is_ascii_digit())).filter_map(gres_gpus)
 }
 
 /// The id as sacct prints it.

@@ -147,3 +147,38 @@ fn a_flood_of_short_bad_lines_comes_in_small_pieces_or_is_refused() {
     let dump = flood("JobID|Submit|Start|End", limits::JOB_LINES + 1);
     assert!(matches!(refusal(dump), LogError::PastLimit { limit: limits::JOB_LINES, .. }));
 }
+
+#[test]
+fn slurms_replies_mark_no_start_with_a_huge_time_and_may_list_gpus_apart() {
+    let log = read(
+        r#"{"jobs": [{"job_id": 1, "nodes": "None assigned", "state": {"current": ["CANCELLED"]},
+            "tres": {}, "time": {"submission": 1700000000, "start": 4294967294,
+            "end": 1700000060, "elapsed": 0}},
+          {"job_id": 2, "job_state": ["RUNNING"], "submit_time": 1700000000,
+            "start_time": 1700000060, "tres_alloc_str": "cpu=2,node=2",
+            "gres_detail": ["gpu:a40:2(IDX:0,2),gpu:t4:1(IDX:3)", "gpu:a40:1(IDX:0)"]}]}"#,
+    );
+    assert_eq!(log.rows("phase gpus gpu_type"), ["never_started||", "live|4|a40"]);
+}
+
+#[test]
+fn each_attempt_in_the_philly_trace_is_a_row() {
+    let log = read(
+        r#"[{"jobid": "a", "vc": "v", "status": "Pass", "submitted_time": 1700000000, "attempts": [
+              {"start_time": 1700000010, "end_time": 1700000020,
+               "detail": [{"ip": "m1", "gpus": ["g0", "g1"]}, {"ip": "m2", "gpus": ["g0"]}]},
+              {"start_time": null, "end_time": null, "detail": []},
+              {"start_time": 1700000050, "end_time": 1700000090, "detail": []}]},
+            {"jobid": "b", "vc": "v", "status": "Killed", "submitted_time": 1700000000,
+             "attempts": []}]"#,
+    );
+    assert_eq!(
+        log.rows("job_id phase state submit_time gpus node_list"),
+        [
+            "a|ran|requeued|1700000000|3|m[1-2]",
+            "a|ran|completed|1700000020||",
+            "b|never_started|cancelled|1700000000||"
+        ]
+    );
+    assert_eq!(log.rejects.len(), 1);
+}
