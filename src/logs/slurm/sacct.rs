@@ -60,7 +60,7 @@ impl Reader for Sacct {
             rows.tally.steps += 1;
             let (step_id, job_id) = (self.layout.id(&row), self.layout.id(&job));
             match &mut steps {
-                Some(steps) if step_id.starts_with(job_id.trim_end_matches('+')) => {
+                Some(steps) if is_step_of(step_id, job_id) => {
                     steps.add(self.max_rss(&row, rows), self.cpu_seconds(&row, rows));
                 }
                 _ => {
@@ -238,6 +238,18 @@ impl Sacct {
     ) -> Tres<'a> {
         extras.clear();
         self.parsed(row, field, rows, |list| Tres::parse(list, extras)).unwrap_or_default()
+    }
+}
+
+/// Either id may have been cut short with `+`.
+#[inline]
+fn is_step_of(step: &str, job: &str) -> bool {
+    match job.strip_suffix('+') {
+        Some(start) => step.starts_with(start),
+        None => match step.strip_prefix(job) {
+            Some(rest) => rest.starts_with(['.', '+']),
+            None => step.strip_suffix('+').is_some_and(|start| job.starts_with(start)),
+        },
     }
 }
 

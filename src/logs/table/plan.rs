@@ -64,14 +64,15 @@ impl Plan {
             _ => Dialect::Other,
         };
         let entries = options.map.as_ref().map_or(&[][..], |map| &map.entries);
-        let named = |any: &[&str]| names.iter().any(|name| any.contains(&name.as_str()));
+        let any = |keys: &[&str]| keys.iter().any(|key| has(key));
         let mut plan = Self {
             dialect,
             bindings: Vec::new(),
             has_start: false,
-            from_sacct: named(&["User", "Partition"])
-                && named(&["Start", "End"])
-                && named(&["JobID", "JobIDRaw", "NCPUS", "AllocCPUS", "AllocTRES"]),
+            from_sacct: any(&["user", "partition"])
+                && any(&["start", "end"])
+                && (any(&["jobidraw", "ncpus", "alloccpus", "alloctres"])
+                    || names.iter().any(|name| name == "JobID")),
             ends_are_final: has("deletiontime"),
             entries: entries.to_vec(),
         };

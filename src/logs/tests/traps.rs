@@ -18,8 +18,17 @@ fn steps_are_not_jobs_in_a_table_made_from_sacct() {
         log.rows("job_id phase account cores gpus mem_mib"),
         ["1|ran|geo|4|1|2048", "2|never_started|geo|||"]
     );
-    let nameless = read(format!("User|Submit|Start|End|NCPUS\nada|{TIMES}|4\n|{TIMES}|4\n"));
+    let nameless = read(format!("user|submit|start|end|ncpus\nada|{TIMES}|4\n|{TIMES}|4\n"));
     assert_eq!(nameless.rows("user_name"), ["ada"]);
+}
+
+#[test]
+fn a_stray_step_does_not_join_a_job_whose_id_begins_its_own() {
+    let log = read(format!(
+        "JobID|Submit|Start|End|MaxRSS\n1|{TIMES}|\n1.0|{TIMES}|1M\n12.batch|{TIMES}|5G\n"
+    ));
+    assert_eq!(log.rows("mem_used_mib"), ["1"]);
+    assert!(log.notes().contains("do not follow their job"));
 }
 
 #[test]
