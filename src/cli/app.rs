@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use jobcast::storage::{Existing, StorageError, Upload};
+use jobcast::storage::{Existing, Location, StorageError, Upload};
 use jobcast::store::Context;
 
 use super::output::{Format, Printer};
@@ -61,6 +61,16 @@ impl App {
     pub fn printer(&self, zone: Option<&jiff::tz::TimeZone>) -> Printer {
         self.bars.clear();
         Printer::new(self.format, zone.cloned())
+    }
+
+    /// The place of an `-o` flag that names a store or a folder of them.
+    pub fn folder(&self, name: &str) -> Result<Location> {
+        if name == "-" {
+            return Err(Failure::usage(
+                "a store is a folder, and cannot go to standard output; name one with -o",
+            ));
+        }
+        Ok(self.context.storage.locate(name)?)
     }
 
     /// Starts writing the file of an `-o` flag, which replaces one that is there only with `force`.

@@ -105,10 +105,7 @@ impl Args {
     }
 
     fn write_store(&self, app: &App, mut generator: Generator) -> Result<Totals> {
-        if self.output == "-" {
-            return Err(Failure::usage("a store is a folder; name it with -o"));
-        }
-        let root = app.context.storage.locate(&self.output)?;
+        let root = app.folder(&self.output)?;
         if !self.force && Store::open(&root)?.is_some() {
             return Err(Failure::Work(
                 format!("{root} is a store already; add --force to replace it").into(),

@@ -30,8 +30,7 @@ impl Args {
     pub fn run(self, app: &App) -> Result {
         let mut ingest = self.inputs.ingest(app, &self.names)?;
         (ingest.selection, ingest.rebuild) = (self.inputs.selection()?, self.rebuild);
-        let (store, report) =
-            ingest.write(&app.context, &app.context.storage.locate(&self.output)?)?;
+        let (store, report) = ingest.write(&app.context, &app.folder(&self.output)?)?;
         account::tell(app, &report, &store, self.inputs.timezone.as_ref());
         let row = Row::default()
             .count("files", report.files)

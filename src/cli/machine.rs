@@ -83,6 +83,7 @@ pub fn tell_trust(app: &App, report: &ReplayReport) {
              to trust it",
             number(*stated_cores)
         )),
+        _ if report.figures.jobs == 0 => app.warn("there is no finished job to replay"),
         _ => app.note("the log records no waits, so the replay cannot be checked against it"),
     }
 }
@@ -91,7 +92,7 @@ pub fn tell_trust(app: &App, report: &ReplayReport) {
 pub fn tell_assumptions(app: &App, report: &ReplayReport) {
     let (figures, cores) = (&report.figures, number(report.scenario.cores));
     match report.sizing {
-        Sizing::Header => app.note(format!("the machine has {cores} cores, as the log's header says")),
+        Sizing::Header => app.note(format!("the machine has {cores} cores, as the input states")),
         Sizing::Peak => app.note(format!(
             "the machine's size is inferred: {cores} cores, the log's peak use; --cores gives the real size"
         )),
@@ -99,9 +100,9 @@ pub fn tell_assumptions(app: &App, report: &ReplayReport) {
     }
     for (jobs, what) in [
         (figures.without_limit, "had no time limit, so plans used the true run time"),
-        (figures.without_cores, "had no count of cores, and got one each"),
-        (figures.live, "had not ended; they hold resources until the dump, and are in no count"),
-        (figures.warm, "began the period running or waiting, and are in no count"),
+        (figures.without_cores, "had no count of cores, and got one core"),
+        (figures.live, "still running held resources until the dump, outside the counts"),
+        (figures.warm, "began the period running or waiting, outside the counts"),
     ] {
         if jobs > 0 {
             app.note(format!("{} {what}", count(jobs, "job")));

@@ -41,7 +41,7 @@ impl Args {
         (run.ingest.rebuild, run.metrics) = (self.rebuild, self.metrics);
         run.replay = self.machine.replay(self.inputs.selection()?);
         run.timezone = self.inputs.timezone;
-        let folder = app.context.storage.locate(&self.output)?;
+        let folder = app.folder(&self.output)?;
         let report = run.write(&app.context, &folder)?;
 
         match &report.replay {

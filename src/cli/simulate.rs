@@ -29,7 +29,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &App) -> Result {
         let replay = self.machine.replay(self.inputs.selection()?);
-        let output = self.output.map(|name| app.context.storage.locate(&name)).transpose()?;
+        let output = self.output.map(|name| app.folder(&name)).transpose()?;
         let (store, read) = self.inputs.ingest(app, &self.names)?.open(&app.context)?;
         let report = replay.run(&app.context, &store, output.as_ref());
         report.iter().for_each(|report| machine::tell_trust(app, report));

@@ -145,6 +145,7 @@ fn mistakes_are_explained() {
     sandbox.fails("ingest store -o store", 1, &["both an input and the output"]);
     sandbox.fails("simulate sacct.txt -o store", 1, &["a store of logs"]);
     sandbox.fails("simulate sacct.txt --temp-dir nowhere", 1, &["nowhere", "--temp-dir"]);
+    sandbox.fails("ingest sacct.txt -o -", 2, &["a store is a folder"]);
     sandbox.fails("simulate store --policy eazy", 2, &["easy", "fcfs"]);
     sandbox.fails("simulate store --from 2024-02-01 --to 2024-01-01", 2, &["--from"]);
     sandbox.fails("simulate store --where \"qeue = 1\"", 2, &["qeue"]);

@@ -12,14 +12,15 @@ use crate::study::Result;
 /// Whole seconds up to this many (twelve days) are counted in place.
 const COUNTED_SECONDS: usize = 1 << 20;
 /// Other values that are held before they spill.
-const HELD_VALUES: usize = 1 << 19;
+const HELD_VALUES: usize = 1 << 18;
 const DIGIT_BITS: u32 = 16;
 
 /// Lengths of time, none negative. Most logs have whole seconds, so most values are only counted.
 pub(super) struct Distribution {
     /// Pages that are never touched take no memory.
     seconds: Vec<u64>,
-    others: Vec<u64>,
+    /// Each with how often it came in a row, since like jobs start together.
+    others: Vec<[u64; 2]>,
     spilled: Option<File>,
     count: u64,
     sum: u128,
@@ -45,7 +46,10 @@ impl Distribution {
         self.greatest = self.greatest.max(length);
         match self.seconds.get_mut((length / SECOND as u64) as usize) {
             Some(count) if length.is_multiple_of(SECOND as u64) => *count += 1,
-            _ => self.others.push(length),
+            _ => match self.others.last_mut() {
+                Some([last, times]) if *last == length => *times += 1,
+                _ => self.others.push([length, 1]),
+            },
         }
     }
 
@@ -56,7 +60,7 @@ impl Distribution {
                 Some(file) => file,
                 none => none.insert(context.temp_file()?),
             };
-            let bytes = self.others.to_byte_slice();
+            let bytes = self.others.as_flattened().to_byte_slice();
             file.write_all(bytes).map_err(|error| context.temp_error(error))?;
             context.count_spill(bytes.len());
             self.others.clear();
@@ -69,14 +73,15 @@ impl Distribution {
             &self.seconds[..COUNTED_SECONDS.min((self.greatest / SECOND as u64) as usize + 1)];
         let counted = (0..).zip(used).filter(|&(_, &times)| times > 0);
         counted.for_each(|(seconds, &times)| see(seconds * SECOND as u64, times));
-        self.others.iter().for_each(|&value| see(value, 1));
+        self.others.iter().for_each(|&[value, times]| see(value, times));
         if let Some(mut file) = self.spilled.as_ref() {
-            let values = file.seek(io::SeekFrom::End(0))? / 8;
+            let values = file.seek(io::SeekFrom::End(0))? / 16;
             file.rewind()?;
-            let (mut file, mut value) = (BufReader::with_capacity(1 << 18, file), [0; 8]);
+            let (mut file, mut value) = (BufReader::with_capacity(1 << 18, file), [[0; 8]; 2]);
             for _ in 0..values {
-                file.read_exact(&mut value)?;
-                see(u64::from_ne_bytes(value), 1);
+                file.read_exact(value.as_flattened_mut())?;
+                let [value, times] = value.map(u64::from_ne_bytes);
+                see(value, times);
             }
         }
         Ok(())
@@ -129,7 +134,7 @@ mod tests {
             _ => n * 104_729 % 5_000_011 * SECOND,
         };
         let (context, mut distribution) = (Context::default(), Distribution::new());
-        let mut all: Vec<Micros> = (0..900_001).map(length).collect();
+        let mut all: Vec<Micros> = (0..900_001).map(|n| length(n * 2 / 3)).collect();
         for chunk in all.chunks(100_000) {
             chunk.iter().for_each(|&length| distribution.add(length));
             distribution.spill(&context).unwrap();
