@@ -155,11 +155,15 @@ impl Decoder {
         let text = as_text(&piece.bytes);
         let mut rows = Rows::new(&text, piece.first_line, piece.context.last, &self.options);
         if let Cow::Owned(mended) = &text {
-            let altered =
-                |line: &&str| line.as_bytes() != &piece.bytes[split::range_in(mended, line)];
-            for line in split::lines(mended).filter(altered) {
-                rows.begin(line);
-                rows.note(Note::NotUtf8);
+            // Counting lines would depend on the cut, which in JSON may fall inside one.
+            let mut at = 0;
+            for chunk in piece.bytes.utf8_chunks() {
+                at += chunk.valid().len();
+                if !chunk.invalid().is_empty() {
+                    rows.begin(&mended[at..at]);
+                    rows.note(Note::NotUtf8);
+                }
+                at += chunk.invalid().len();
             }
         }
         self.reader.read(&text, piece.context, &mut rows);

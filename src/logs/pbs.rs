@@ -6,7 +6,7 @@ use super::Format;
 use super::decoder::{Context, Reader};
 use super::detect::{Claim, Found, Head};
 use super::rows::{Fault, Rows, epoch_field, filled};
-use super::split::{parts, split_once};
+use super::split::{parts, split_once, trim};
 use super::states::by_exit_code;
 use super::tally::Note;
 use crate::job::duration::to_seconds;
@@ -154,7 +154,7 @@ fn read_job<'a>(
     if job.start_time.is_none() || (!placed && job.start_time == job.end_time) {
         job.phase = Phase::NeverStarted;
     }
-    job.job_id = Some(id);
+    job.job_id = filled(trim(id));
     job.array_index =
         split_once(id, b'[').and_then(|(_, rest)| digits(split_once(rest, b']')?.0.as_bytes()));
     (job.user_name, job.group_name) = (filled(message.user), filled(message.group));

@@ -191,3 +191,19 @@ fn each_attempt_in_the_philly_trace_is_a_row() {
     );
     assert_eq!(log.rejects.len(), 1);
 }
+
+#[test]
+fn bad_bytes_count_the_same_when_a_line_of_json_is_cut() {
+    let job = &b"{\"job_id\": 1, \"name\": \"\xff\", \"submit\": 1700000000, \"duration\": 1}"[..];
+    let document = [b"[", job, b",", job, b"]"].concat();
+    for piece_bytes in [1, 1000] {
+        let log = try_read(&document, &LogOptions::default(), piece_bytes).unwrap();
+        assert!(log.notes().contains("question marks (2 times"), "{}", log.notes());
+    }
+}
+
+#[test]
+fn a_blank_id_in_pbs_is_null() {
+    let log = read("11/14/2023 22:15:00;E;;ctime=1700000000 end=1700000100\n");
+    assert!(log.records.column_by_name("job_id").unwrap().is_null(0));
+}

@@ -31,7 +31,7 @@ pub(super) fn write(job: Row<'_>, line: &mut Line<'_>, omitted: &mut Omitted) ->
     let start = job.time(StartTime).filter(|_| phase != Phase::NeverStarted);
     let duration = |column| from_seconds(job.real(column)?);
     // A dot in an id would make a step of it.
-    plain(line, job.text(JobId).or(Some("0")), b". \t\"#`-", omitted);
+    plain(line, job.text(JobId).filter(|id| !id.is_empty()).or(Some("0")), b". \t\"#`-", omitted);
     for column in [Cluster, UserName, GroupName, Account, Queue, Qos] {
         plain(line.raw("|"), job.text(column), b"", omitted);
     }
