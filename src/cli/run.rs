@@ -51,6 +51,9 @@ impl Args {
         account::tell(app, &report.ingest, &report.observed, run.timezone.as_ref());
         account::selection(app, &report.observed, &run.replay.selection)?;
         report.replay.inspect(|replay| machine::tell_assumptions(app, replay));
+        if run.replay.cores.is_some() && report.observed.stated_cores().is_none() {
+            app.note("the log states no size, so the observed shares too are of --cores");
+        }
         report.notes.iter().for_each(|note| app.note(note));
         app.printer(run.timezone.as_ref()).show(report.summary)?;
         app.note(format!(
