@@ -92,6 +92,16 @@ pub struct Reject {
     pub text: String,
 }
 
+impl Reject {
+    pub(super) const OTHER_HEADER: &str =
+        "a header with other columns, so the rows below would be misread; split the file here";
+
+    /// Whether the records after it cannot be trusted, so that the log should be refused.
+    pub fn spoils_the_rest(&self) -> bool {
+        self.reason.starts_with(Self::OTHER_HEADER)
+    }
+}
+
 /// Turns the pieces of one log into rows, on any number of threads.
 pub struct Decoder {
     format: Format,

@@ -44,9 +44,7 @@ impl Fault {
     pub(super) fn unless_header(self, cells: &[&str], names: &[String]) -> Self {
         let is_name = |cell: &&&str| !cell.is_empty() && names.iter().any(|name| name == **cell);
         match cells.iter().take(names.len()).filter(is_name).nth(2) {
-            Some(_) => Self::new(
-                "a header with other columns, but the rows below are read by the first; split the file here",
-            ),
+            Some(_) => Self::new(Reject::OTHER_HEADER),
             None => self,
         }
     }

@@ -131,6 +131,15 @@ fn a_bad_record_is_named_and_kept_and_the_rest_is_read() {
 }
 
 #[test]
+fn dumps_with_different_columns_joined_in_one_file_are_refused() {
+    let (sandbox, first) = (Sandbox::new(), dump(&["1 COMPLETED 0 0 5 60 4 5"]));
+    sandbox.write("same", first.repeat(2));
+    assert_eq!(sandbox.totals("same")["jobs"], 2);
+    sandbox.write("mixed", first.repeat(2) + &first.replace("Eligible|Start", "Start|Eligible"));
+    sandbox.fails("ingest mixed -o store", 1, &["mixed: line 5", "other columns"]);
+}
+
+#[test]
 fn mistakes_are_explained() {
     let sandbox = Sandbox::new();
     sandbox.write("notes/todo.txt", "Remember the milk.\n");

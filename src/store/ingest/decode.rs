@@ -10,7 +10,7 @@ use super::Ingest;
 use super::feed::{Bytes, Feed, Work};
 use super::sources::{Content, File};
 use crate::job::{Column, JobBatch, Micros};
-use crate::logs::{Format, Reject, Tally};
+use crate::logs::{Format, LogError, Reject, Tally};
 use crate::storage::RANGE_BYTES;
 use crate::store::sort::{Budget, Place, Rows, Run, RunWriter};
 use crate::store::{Context, Failure, PhaseCounts, Result, StoreError, StoredFile};
@@ -188,6 +188,11 @@ impl Decoding<'_> {
                 what: slot.file.name(),
                 limit: "4 TiB of text in one file",
             });
+        }
+        if let Some(reject) = rejects.iter().find(|reject| reject.spoils_the_rest()) {
+            let error =
+                LogError::Layout { reason: format!("line {}: {}", reject.line, reject.reason) };
+            return Err(StoreError::Log { file: slot.file.name(), error });
         }
         if let Some(reject) = rejects.first().filter(|_| self.ingest.strict) {
             let (line, reason) = (reject.line, reject.reason.clone());
