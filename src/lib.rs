@@ -10,6 +10,7 @@
 //! | [`storage`] | Files on disk and in S3 |
 //! | [`store`] | Logs to sorted Parquet, and reading it in time order |
 //! | [`analysis`] | SQL and the named queries |
+//! | [`cluster`] | What a machine is: nodes, filters and chunks |
 //! | [`sim`] | The simulator |
 //! | [`study`] | Runs that join those parts |
 //! | [`workload`] | Made-up jobs |
@@ -17,6 +18,7 @@
 //! All calls block. They use threads of their own, within what a [`store::Context`] allows.
 
 pub mod analysis;
+pub mod cluster;
 pub mod job;
 pub mod logs;
 pub mod sim;
