@@ -13,6 +13,7 @@
 //! | [`cluster`] | What a machine is: nodes, filters and chunks |
 //! | [`sim`] | The simulator |
 //! | [`study`] | Runs that join those parts |
+//! | [`report`] | Their results as a page, a picture or a workbook |
 //! | [`workload`] | Made-up jobs |
 //!
 //! All calls block. They use threads of their own, within what a [`store::Context`] allows.
@@ -21,6 +22,7 @@ pub mod analysis;
 pub mod cluster;
 pub mod job;
 pub mod logs;
+pub mod report;
 pub mod sim;
 pub mod storage;
 pub mod store;
