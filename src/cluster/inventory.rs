@@ -37,7 +37,7 @@ pub struct Node {
     pub cores: f64,
     /// Its memory in MiB. Without it, the memory of the jobs on it is not counted.
     pub mem_mib: Option<f64>,
-    /// Its GPUs. If no node of the cluster has any, the jobs' GPUs are not counted.
+    /// Its GPUs.
     pub gpus: Vec<Gpus>,
     /// Other models that a job may have asked for, and still run on these GPUs.
     pub accepts_gpus: Vec<String>,

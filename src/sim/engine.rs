@@ -10,10 +10,10 @@ use std::collections::VecDeque;
 use super::calendar::Calendar;
 use super::inbox::Inbox;
 use super::machine::Machine;
-use super::policy::{Event, Pass, Policy};
+use super::policy::{Event, Scheduler};
 use super::ties::{Entrance, Terms, Ties};
 use super::units::{Job, NEVER};
-use super::{Arrivals, Decisions, SimError};
+use super::{Arrivals, Decisions, Rejection, SimError};
 use crate::job::Micros;
 
 /// An [`Engine`] whatever its machine and policy, so that choosing them costs one call a batch.
@@ -28,66 +28,74 @@ pub(super) trait Replay: Send {
     fn advance(&mut self, budget: usize, decisions: &mut Decisions) -> bool;
 }
 
-pub(super) struct Engine<const D: usize, M: Machine<D>, P> {
-    inbox: Inbox<D>,
+pub(super) struct Engine<M: Machine, P> {
+    inbox: Inbox<M::Demand>,
     /// Jobs that their leaders have let go. They enter the queue before those of the inbox.
-    released: VecDeque<Job<D>>,
+    released: VecDeque<Job<M::Demand>>,
     /// The most jobs that the policy is given to hold.
     depth: usize,
     policy: P,
-    site: Site<D, M>,
+    site: Site<M>,
     /// Whether the policy has been told of anything since its last pass.
     pass_due: bool,
     wake: Micros,
 }
 
 /// The machine and what runs on it: all that starting a job changes.
-struct Site<const D: usize, M: Machine<D>> {
+struct Site<M: Machine> {
     now: Micros,
     machine: M,
     running: Calendar<M::Allocation>,
-    ties: Ties<D>,
+    ties: Ties<M::Demand>,
+    /// Whether a waiting job has been rejected in this pass, which may have let others go.
+    abandoned: bool,
 }
 
-impl<const D: usize, M: Machine<D>> Site<D, M> {
-    #[inline(always)]
-    fn start(&mut self, job: &Job<D>, decisions: &mut Decisions) {
-        let allocation = self.machine.allocate(job.hold(self.now));
-        self.running.push(self.ties.start(job, self.now), allocation);
-        decisions.started.push((job.position, self.now));
-    }
-}
-
-/// The engine's side of one scheduling pass.
-struct Starter<'a, const D: usize, M: Machine<D>> {
-    site: &'a mut Site<D, M>,
+/// What a policy may see and do during one scheduling pass.
+pub(super) struct Round<'a, M: Machine> {
+    site: &'a mut Site<M>,
     decisions: &'a mut Decisions,
 }
 
-impl<const D: usize, M: Machine<D>> Pass<D> for Starter<'_, D, M> {
-    type Machine = M;
-
+impl<M: Machine> Round<'_, M> {
     #[inline]
-    fn now(&self) -> Micros {
+    pub fn now(&self) -> Micros {
         self.site.now
     }
 
+    /// The machine, for questions. It is mutable because it works out its answers lazily.
     #[inline]
-    fn machine(&mut self) -> &mut M {
+    pub fn machine(&mut self) -> &mut M {
         &mut self.site.machine
     }
 
-    #[inline]
-    fn start(&mut self, job: &Job<D>) {
-        debug_assert!(self.site.machine.fits(job.demand));
-        self.site.start(job, self.decisions);
+    /// Starts a job that the machine has just found a place for.
+    #[inline(always)]
+    pub fn start(&mut self, job: &Job<M::Demand>) {
+        let Site { now, machine, running, ties, .. } = &mut *self.site;
+        self.decisions.started.push((job.position, *now));
+        let (allocation, run) = machine.allocate(job, *now, self.decisions);
+        running.push(ties.start(job.position, *now, run), allocation);
+    }
+
+    /// Gives up on a waiting job.
+    #[cold]
+    pub fn reject(&mut self, job: &Job<M::Demand>, why: Rejection) {
+        self.decisions.rejected.push((job.position, why));
+        self.site.ties.abandon(job.position, self.site.now);
+        self.site.abandoned = true;
+    }
+
+    /// Whether a waiting job has a fixed end, or another job may wait for its end.
+    pub fn is_tied(&self, job: &Job<M::Demand>) -> bool {
+        self.site.ties.binds(job.position)
     }
 }
 
-impl<const D: usize, M: Machine<D>, P: Policy<D>> Engine<D, M, P> {
-    pub fn new(machine: M, policy: P, counted: [bool; D], depth: Option<usize>) -> Self {
+impl<M: Machine, P: Scheduler<M>> Engine<M, P> {
+    pub fn new(machine: M, policy: P, depth: Option<usize>) -> Self {
         Self {
-            inbox: Inbox::new(counted),
+            inbox: Inbox::new(),
             released: VecDeque::new(),
             depth: depth.map_or(usize::MAX, |depth| depth.max(1)),
             policy,
@@ -95,7 +103,8 @@ impl<const D: usize, M: Machine<D>, P: Policy<D>> Engine<D, M, P> {
                 now: Micros::MIN,
                 machine,
                 running: Calendar::new(),
-                ties: Ties::default(),
+                ties: Ties::new(),
+                abandoned: false,
             },
             pass_due: false,
             wake: NEVER,
@@ -108,9 +117,22 @@ impl<const D: usize, M: Machine<D>, P: Policy<D>> Engine<D, M, P> {
     }
 
     #[inline]
-    fn tell(&mut self, event: Event<D>) {
+    fn tell(&mut self, mut event: Event<M>) {
+        if let Event::Arrived(job) | Event::Interrupted(job) = &mut event {
+            self.site.machine.enqueue(job);
+        }
         self.policy.notice(event);
         self.pass_due = true;
+    }
+
+    #[inline]
+    fn move_clock(&mut self, next: Micros) {
+        let changes = self.site.machine.next_change() <= next;
+        self.site.now = next;
+        self.site.machine.advance(next);
+        if changes {
+            self.tell(Event::Changed);
+        }
     }
 
     #[inline]
@@ -121,6 +143,11 @@ impl<const D: usize, M: Machine<D>, P: Policy<D>> Engine<D, M, P> {
         }
         running.pop(|allocation| self.policy.notice(Event::Ended(machine.release(allocation))));
         self.pass_due = true;
+        self.release_followers(decisions);
+    }
+
+    #[inline]
+    fn release_followers(&mut self, decisions: &mut Decisions) {
         while let Some((job, entrance)) = self.site.ties.release(self.site.now) {
             match entrance {
                 Entrance::Queue => self.released.push_back(job),
@@ -138,7 +165,7 @@ impl<const D: usize, M: Machine<D>, P: Policy<D>> Engine<D, M, P> {
             }
             let Some((job, terms)) = self.inbox.pop(self.site.now) else { return };
             let is_running = terms.is_some_and(|terms| terms.entrance == Entrance::Running);
-            match (self.site.machine.rejection(job.demand).filter(|_| !is_running), terms) {
+            match (self.site.machine.rejection(&job).filter(|_| !is_running), terms) {
                 (Some(rejection), _) => decisions.rejected.push((job.position, rejection)),
                 (None, None) => self.tell(Event::Arrived(job)),
                 (None, Some(terms)) => self.admit_bound(job, terms, decisions),
@@ -147,20 +174,23 @@ impl<const D: usize, M: Machine<D>, P: Policy<D>> Engine<D, M, P> {
     }
 
     #[cold]
-    fn admit_bound(&mut self, job: Job<D>, terms: Terms, decisions: &mut Decisions) {
+    fn admit_bound(&mut self, job: Job<M::Demand>, terms: Terms, decisions: &mut Decisions) {
         if !self.site.ties.bind(&job, terms, self.site.now) {
             self.enter(job, terms.entrance, decisions);
         }
     }
 
     #[cold]
-    fn enter(&mut self, job: Job<D>, entrance: Entrance, decisions: &mut Decisions) {
+    fn enter(&mut self, job: Job<M::Demand>, entrance: Entrance, decisions: &mut Decisions) {
         let event = match entrance {
             Entrance::Queue => Event::Arrived(job),
-            Entrance::Resume if !self.site.machine.fits(job.demand) => Event::Interrupted(job),
+            Entrance::Resume if !self.site.machine.fits(&job) => Event::Interrupted(job),
             Entrance::Resume | Entrance::Running => {
-                self.site.start(&job, decisions);
-                Event::Started(job.hold(self.site.now))
+                if entrance == Entrance::Running {
+                    self.site.machine.squeeze(&job);
+                }
+                Round { site: &mut self.site, decisions }.start(&job);
+                Event::Started
             }
         };
         self.tell(event);
@@ -179,13 +209,14 @@ impl<const D: usize, M: Machine<D>, P: Policy<D>> Engine<D, M, P> {
         } else {
             self.inbox.next_arrival().map_or(NEVER, |arrival| arrival.max(self.site.now))
         };
-        admission.min(self.site.running.earliest()).min(self.wake)
+        let own = self.site.running.earliest().min(self.site.machine.next_change());
+        admission.min(own).min(self.wake)
     }
 }
 
-impl<const D: usize, M: Machine<D>, P: Policy<D>> Replay for Engine<D, M, P> {
+impl<M: Machine, P: Scheduler<M>> Replay for Engine<M, P> {
     fn receive(&mut self, arrivals: &Arrivals) -> Result<(), SimError> {
-        self.inbox.receive(arrivals)
+        self.inbox.receive(arrivals, &mut self.site.machine)
     }
 
     fn close(&mut self) {
@@ -201,13 +232,17 @@ impl<const D: usize, M: Machine<D>, P: Policy<D>> Replay for Engine<D, M, P> {
                 return false;
             }
             if std::mem::take(&mut self.pass_due) || self.wake == self.site.now {
-                let wake = self.policy.schedule(&mut Starter { site: &mut self.site, decisions });
+                let wake = self.policy.schedule(&mut Round { site: &mut self.site, decisions });
                 debug_assert!(wake.is_none_or(|wake| wake > self.site.now));
                 self.wake = wake.unwrap_or(NEVER);
+                if std::mem::take(&mut self.site.abandoned) {
+                    self.release_followers(decisions);
+                    continue;
+                }
             }
             match self.next_round() {
                 NEVER => return false,
-                next => self.site.now = next,
+                next => self.move_clock(next),
             }
             self.end_jobs(decisions);
         }
@@ -219,15 +254,14 @@ impl<const D: usize, M: Machine<D>, P: Policy<D>> Replay for Engine<D, M, P> {
 mod tests {
     use super::super::machine::Pool;
     use super::super::policy::Fcfs;
-    use super::super::units::Amounts;
     use super::*;
 
     /// First come, first served, but only at multiples of 10.
     #[derive(Default)]
     struct Periodic(Fcfs<1>);
 
-    impl Policy<1> for Periodic {
-        fn notice(&mut self, event: Event<1>) {
+    impl Scheduler<Pool<1>> for Periodic {
+        fn notice(&mut self, event: Event<Pool<1>>) {
             self.0.notice(event);
         }
 
@@ -235,17 +269,17 @@ mod tests {
             self.0.waiting()
         }
 
-        fn schedule(&mut self, pass: &mut impl Pass<1>) -> Option<Micros> {
-            if pass.now() % 10 == 0 {
-                self.0.schedule(pass);
+        fn schedule(&mut self, round: &mut Round<'_, Pool<1>>) -> Option<Micros> {
+            if round.now() % 10 == 0 {
+                self.0.schedule(round);
             }
-            (self.waiting() > 0).then(|| pass.now() / 10 * 10 + 10)
+            (self.waiting() > 0).then(|| round.now() / 10 * 10 + 10)
         }
     }
 
     #[test]
     fn a_policy_is_woken_when_it_asks() {
-        let mut engine = Engine::new(Pool::new(Amounts([1000])), Periodic::default(), [true], None);
+        let mut engine = Engine::new(Pool::new([Some(1000)]), Periodic::default(), None);
         let jobs = Arrivals {
             arrival: vec![3, 4],
             run: vec![15, 1],

@@ -1,6 +1,5 @@
 //! What the simulator refuses.
 
-use super::PolicyKind;
 use crate::job::Micros;
 
 /// A scenario or a batch that cannot be simulated. A `position` is a job's number over all batches.
@@ -15,9 +14,25 @@ pub enum SimError {
         /// The size given.
         value: f64,
     },
-    /// A name that is no policy's.
-    #[error("no policy is called '{0}': choose from {names}", names = PolicyKind::names())]
-    UnknownPolicy(String),
+    /// A name that is no policy's, or no order's, and so on.
+    #[error("no {noun} is called '{name}': choose from {}", choices.join(", "))]
+    UnknownChoice {
+        /// What was to be named.
+        noun: &'static str,
+        /// The name given.
+        name: String,
+        /// The names that there are.
+        choices: &'static [&'static str],
+    },
+    /// Any other setting that is out of range, or that contradicts another.
+    #[error("cannot simulate this: {0}")]
+    Setting(String),
+    /// A key that is past the end of its [`Dictionary`](super::Dictionary).
+    #[error("the column {column} has a key for which there is no value")]
+    Key {
+        /// The field of [`Arrivals`](super::Arrivals).
+        column: &'static str,
+    },
     /// Columns of different lengths.
     #[error("the column {column} has {len} values for {jobs} jobs")]
     Ragged {

@@ -1,20 +1,18 @@
 //! Jobs that have been fed and checked, and that the engine has not reached yet.
 
-use std::array;
 use std::collections::VecDeque;
 
+use super::machine::Machine;
 use super::ties::{Entrance, Terms};
-use super::units::{Amounts, Job, MAX_ARRIVAL, MAX_JOBS, MAX_LIMIT, MAX_RUN, RESOURCES, fixed};
+use super::units::{Job, MAX_ARRIVAL, MAX_JOBS, MAX_LIMIT, MAX_RUN, RESOURCES, fixed};
 use super::{Arrivals, Rule, SimError};
 use crate::job::Micros;
 
 /// The most, in thousandths, that jobs which start regardless of room may hold together.
 const MAX_OVERFILL: i64 = 1 << 61;
 
-pub(super) struct Inbox<const D: usize> {
-    /// The resources that the machine counts. Demand for any other is 0.
-    counted: [bool; D],
-    jobs: VecDeque<(Micros, Job<D>)>,
+pub(super) struct Inbox<R> {
+    jobs: VecDeque<(Micros, Job<R>)>,
     /// The terms of those jobs that have rules, by position.
     terms: VecDeque<(u64, Terms)>,
     received: u64,
@@ -30,10 +28,9 @@ struct WarmStart {
     held: i64,
 }
 
-impl<const D: usize> Inbox<D> {
-    pub fn new(counted: [bool; D]) -> Self {
+impl<R: Copy> Inbox<R> {
+    pub fn new() -> Self {
         Self {
-            counted,
             jobs: VecDeque::new(),
             terms: VecDeque::new(),
             received: 0,
@@ -44,7 +41,11 @@ impl<const D: usize> Inbox<D> {
     }
 
     /// Takes the whole batch, or on an error none of it.
-    pub fn receive(&mut self, batch: &Arrivals) -> Result<(), SimError> {
+    pub fn receive(
+        &mut self,
+        batch: &Arrivals,
+        machine: &mut impl Machine<Demand = R>,
+    ) -> Result<(), SimError> {
         if self.closed {
             return Err(SimError::Drained);
         }
@@ -54,13 +55,12 @@ impl<const D: usize> Inbox<D> {
         check_lengths(batch)?;
         self.check_arrivals(&batch.arrival)?;
         let columns = [&batch.cores, &batch.mem_mib, &batch.gpus];
-        let amounts: [&[f64]; D] =
-            array::from_fn(|at| if self.counted[at] { columns[at].as_slice() } else { &[] });
+        let counted = machine.counts();
+        let amounts = [0, 1, 2].map(|at| if counted[at] { columns[at].as_slice() } else { &[] });
         self.check_amounts(amounts)?;
-        let demand =
-            |row| Amounts(amounts.map(|column| column.get(row).map_or(0, |&value| fixed(value))));
-        let (terms, warm) = self.read_rules(batch, demand)?;
+        let (terms, warm) = self.read_rules(batch, amounts)?;
 
+        let mut demand = machine.read(batch, amounts);
         let first = self.received;
         let times = batch.arrival.iter().zip(&batch.run).zip(&batch.limit);
         self.jobs.extend(times.enumerate().map(|(row, ((&arrival, &run), &limit))| {
@@ -92,7 +92,7 @@ impl<const D: usize> Inbox<D> {
 
     /// The next job, if it has arrived by `now`, with its terms if it has rules.
     #[inline]
-    pub fn pop(&mut self, now: Micros) -> Option<(Job<D>, Option<Terms>)> {
+    pub fn pop(&mut self, now: Micros) -> Option<(Job<R>, Option<Terms>)> {
         let (_, job) = self.jobs.pop_front_if(|(arrival, _)| *arrival <= now)?;
         let terms = self.terms.pop_front_if(|(position, _)| *position == job.position);
         Some((job, terms.map(|(_, terms)| terms)))
@@ -112,7 +112,7 @@ impl<const D: usize> Inbox<D> {
         Ok(())
     }
 
-    fn check_amounts(&self, amounts: [&[f64]; D]) -> Result<(), SimError> {
+    fn check_amounts(&self, amounts: [&[f64]; 3]) -> Result<(), SimError> {
         for (column, resource) in amounts.into_iter().zip(RESOURCES) {
             if let Some(row) = column.iter().position(|value| value.is_nan() || *value < 0.0) {
                 let position = self.received + row as u64;
@@ -125,7 +125,7 @@ impl<const D: usize> Inbox<D> {
     fn read_rules(
         &self,
         batch: &Arrivals,
-        demand: impl Fn(usize) -> Amounts<D>,
+        amounts: [&[f64]; 3],
     ) -> Result<(Vec<(u64, Terms)>, WarmStart), SimError> {
         let (mut all, mut warm, mut next_row) = (Vec::new(), self.warm, 0);
         for rules in batch.rules.chunk_by(|a, b| a.0 == b.0) {
@@ -142,7 +142,11 @@ impl<const D: usize> Inbox<D> {
                     return Err(refuse("says that it is running, but it follows one that is not"));
                 }
                 warm.jobs += 1;
-                warm.held += demand(row).0.iter().sum::<i64>();
+                warm.held += amounts
+                    .iter()
+                    .filter_map(|column| column.get(row))
+                    .map(|&value| fixed(value))
+                    .sum::<i64>();
                 if warm.held > MAX_OVERFILL {
                     return Err(refuse("overfills the machine by more than can be counted"));
                 }
@@ -155,15 +159,27 @@ impl<const D: usize> Inbox<D> {
 
 fn check_lengths(batch: &Arrivals) -> Result<(), SimError> {
     let jobs = batch.len();
-    let optional = |column: &[f64]| if column.is_empty() { jobs } else { column.len() };
+    let optional = |len: usize| if len == 0 { jobs } else { len };
+    let dictionaries = [
+        ("requests", &batch.requests.keys, batch.requests.values.len()),
+        ("users", &batch.users.keys, batch.users.values.len()),
+        ("accounts", &batch.accounts.keys, batch.accounts.values.len()),
+    ];
+    for (column, keys, values) in dictionaries {
+        if keys.iter().max().is_some_and(|&key| key as usize >= values) {
+            return Err(SimError::Key { column });
+        }
+    }
     let lengths = [
         ("run", batch.run.len()),
         ("limit", batch.limit.len()),
         ("cores", batch.cores.len()),
-        ("mem_mib", optional(&batch.mem_mib)),
-        ("gpus", optional(&batch.gpus)),
+        ("mem_mib", optional(batch.mem_mib.len())),
+        ("gpus", optional(batch.gpus.len())),
+        ("nodes", optional(batch.nodes.len())),
     ];
-    match lengths.into_iter().find(|&(_, len)| len != jobs) {
+    let keys = dictionaries.map(|(column, keys, _)| (column, optional(keys.len())));
+    match lengths.into_iter().chain(keys).find(|&(_, len)| len != jobs) {
         Some((column, len)) => Err(SimError::Ragged { column, len, jobs }),
         None => Ok(()),
     }

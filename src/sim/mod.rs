@@ -22,8 +22,10 @@
 //! # Ok::<(), jobcast::sim::SimError>(())
 //! ```
 
-mod batch;
+mod arrivals;
 mod calendar;
+mod choices;
+mod decisions;
 mod engine;
 mod error;
 mod inbox;
@@ -31,13 +33,17 @@ mod machine;
 mod policy;
 mod queue;
 mod scenario;
+mod scheduling;
 mod slab;
 mod ties;
 mod units;
 
-pub use batch::{Arrivals, Decisions, Rejection, Rule};
+pub use arrivals::{Arrivals, Dictionary, Request, Rule};
+pub use choices::{Backfill, Charged, Estimate, Order, Placement, PolicyKind, Sharing};
+pub use decisions::{Cause, Decisions, Detail, Rejection};
 pub use error::SimError;
-pub use scenario::{PolicyKind, Scenario};
+pub use scenario::Scenario;
+pub use scheduling::{FairShare, Priorities, Quota, Scheduling};
 
 use engine::{Engine, Replay};
 use machine::Pool;
@@ -57,6 +63,11 @@ impl Simulator {
     /// # Errors
     /// If a size in the scenario is not a number from 0.001 to 10¹².
     pub fn new(scenario: &Scenario) -> Result<Self, SimError> {
+        if !scenario.is_plain() {
+            return Err(SimError::Setting(
+                "only a pool in order of arrival is simulated".to_owned(),
+            ));
+        }
         // Most replays count cores alone, and get an engine compiled for just that.
         let engine = match scenario.totals()? {
             [cores, None, None] => assemble(scenario, [cores]),
@@ -90,10 +101,9 @@ impl Simulator {
 }
 
 fn assemble<const D: usize>(scenario: &Scenario, totals: [Option<i64>; D]) -> Box<dyn Replay> {
-    let (counted, depth) = (totals.map(|total| total.is_some()), scenario.backfill_depth);
-    let pool = Pool::new(units::Amounts(totals.map(|total| total.unwrap_or(0))));
-    match scenario.policy {
-        PolicyKind::Fcfs => Box::new(Engine::new(pool, Fcfs::default(), counted, depth)),
-        PolicyKind::Easy => Box::new(Engine::new(pool, Easy::default(), counted, depth)),
+    let (pool, depth) = (Pool::new(totals), scenario.backfill_depth);
+    match scenario.choices() {
+        (_, Backfill::None, _) => Box::new(Engine::new(pool, Fcfs::default(), depth)),
+        _ => Box::new(Engine::new(pool, Easy::default(), depth)),
     }
 }

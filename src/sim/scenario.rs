@@ -1,80 +1,115 @@
 //! What to simulate: the machine and the policy.
 
-use std::fmt;
-use std::str::FromStr;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::SimError;
 use super::units::{MAX_TOTAL, RESOURCES, fixed};
+use super::{Backfill, Order, Placement, PolicyKind, Scheduling, SimError};
+use crate::cluster::{Cluster, Node};
 
-/// A scheduling policy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum PolicyKind {
-    /// First come, first served: no job starts before one that is ahead of it.
-    Fcfs,
-    /// EASY backfilling: a job may jump the queue if that does not delay the job at its head.
-    #[default]
-    Easy,
-}
-
-impl PolicyKind {
-    /// Every policy.
-    pub const ALL: &[Self] = &[Self::Fcfs, Self::Easy];
-
-    /// The name that is printed and parsed.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Fcfs => "fcfs",
-            Self::Easy => "easy",
-        }
-    }
-
-    pub(super) fn names() -> String {
-        Self::ALL.iter().map(|policy| policy.name()).collect::<Vec<_>>().join(", ")
-    }
-}
-
-impl fmt::Display for PolicyKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.name())
-    }
-}
-
-impl FromStr for PolicyKind {
-    type Err = SimError;
-
-    fn from_str(name: &str) -> Result<Self, SimError> {
-        let found = Self::ALL.iter().find(|policy| policy.name().eq_ignore_ascii_case(name));
-        found.copied().ok_or_else(|| SimError::UnknownPolicy(name.to_owned()))
-    }
-}
-
-/// A pool of resources and the policy that shares it out.
+/// A machine, and the policy that shares it out.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Scenario {
-    /// Cores in the pool.
+    /// Cores in the machine.
     pub cores: f64,
-    /// Memory in the pool, in MiB. Without it, the jobs' memory is ignored.
+    /// Memory in the machine, in MiB. Without it, a pool ignores the jobs' memory.
     pub mem_mib: Option<f64>,
-    /// GPUs in the pool. Without it, the jobs' GPUs are ignored.
+    /// GPUs in the machine. Without it, a pool ignores the jobs' GPUs.
     pub gpus: Option<f64>,
+    /// Its nodes, of which those that are up take jobs. The totals above then only describe them.
+    /// Without it the machine is one pool, and a job can use any part of it.
+    pub cluster: Option<Arc<Cluster>>,
+    /// How many there are of each licence, beside or in place of the cluster's.
+    pub licenses: BTreeMap<String, f64>,
     /// The policy.
     pub policy: PolicyKind,
+    /// What the site adds to the policy, or changes in it.
+    pub scheduling: Scheduling,
     /// How many waiting jobs the policy sees, the head of the queue included; 0 counts as 1.
     ///
     /// Later jobs stay unread until there is room, so this also bounds the simulator's memory.
     pub backfill_depth: Option<usize>,
+    /// Whether to give each job's [`Detail::nodes`](super::Detail::nodes).
+    pub list_nodes: bool,
+    /// Whether to give each job's [`Detail::waited`](super::Detail::waited), which takes time.
+    pub explain: bool,
 }
 
 impl Scenario {
     /// A pool of cores under the default policy.
     pub fn new(cores: f64) -> Self {
-        let policy = PolicyKind::default();
-        Self { cores, mem_mib: None, gpus: None, policy, backfill_depth: None }
+        Self {
+            cores,
+            mem_mib: None,
+            gpus: None,
+            cluster: None,
+            licenses: BTreeMap::new(),
+            policy: PolicyKind::default(),
+            scheduling: Scheduling::default(),
+            backfill_depth: None,
+            list_nodes: false,
+            explain: false,
+        }
     }
 
-    /// The size of each resource that is counted, in fixed point.
+    /// The nodes of a cluster: under `slurm` if it has Slurm's settings, else the default policy.
+    pub fn on(cluster: impl Into<Arc<Cluster>>) -> Self {
+        let cluster = cluster.into();
+        let up = || cluster.nodes.iter().filter(|node| node.state.is_up());
+        Self {
+            mem_mib: up().map(|node| node.mem_mib).sum(),
+            gpus: Some(up().map(Node::gpu_count).sum()).filter(|&gpus| gpus > 0.0),
+            policy: if cluster.slurm.is_some() { PolicyKind::Slurm } else { PolicyKind::default() },
+            cluster: Some(Arc::clone(&cluster)),
+            ..Self::new(up().map(|node| node.cores).sum())
+        }
+    }
+
+    /// The order, backfilling and placement in force.
+    pub fn choices(&self) -> (Order, Backfill, Placement) {
+        let (preset, chosen) = (self.policy.preset(), &self.scheduling);
+        (
+            chosen.order.unwrap_or(preset.0),
+            chosen.backfill.unwrap_or(preset.1),
+            chosen.placement.unwrap_or(preset.2),
+        )
+    }
+
+    /// Whether it looks at [`Arrivals::nodes`](super::Arrivals::nodes), and at the jobs' memory
+    /// and GPUs whatever the totals say.
+    pub fn uses_nodes(&self) -> bool {
+        self.cluster.is_some()
+    }
+
+    /// Whether it looks at [`Arrivals::requests`](super::Arrivals::requests).
+    pub fn uses_requests(&self) -> bool {
+        self.uses_nodes()
+            || !self.licenses.is_empty()
+            || self.scheduling.sharing != super::Sharing::Never
+            || matches!(self.choices(), (Order::Priority | Order::Multifactor, ..))
+            || matches!(self.choices(), (_, Backfill::Slurm, _))
+    }
+
+    /// Whether it looks at the jobs' users and accounts.
+    pub fn uses_owners(&self) -> bool {
+        let (rules, none) = (&self.scheduling, Scheduling::default());
+        (rules.per_user, rules.per_account) != (none.per_user, none.per_account)
+            || rules.estimate == super::Estimate::History
+            || rules.sharing != none.sharing
+            || matches!(self.choices(), (Order::FairShare | Order::Multifactor, ..))
+            || matches!(self.choices(), (_, Backfill::Slurm, _))
+    }
+
+    /// Whether it is a pool in order of arrival, and nothing more.
+    pub(super) fn is_plain(&self) -> bool {
+        let choices = Scheduling { order: None, backfill: None, ..self.scheduling.clone() };
+        matches!(self.choices(), (Order::Arrival, Backfill::None | Backfill::Easy, _))
+            && choices == Scheduling::default()
+            && !(self.uses_requests() || self.explain)
+    }
+
+    /// The size of each resource that a pool counts, in fixed point.
     pub(super) fn totals(&self) -> Result<[Option<i64>; 3], SimError> {
         let total = |size: Option<f64>, resource| match size {
             Some(value) if (0.001..=MAX_TOTAL).contains(&value) => Ok(Some(fixed(value))),

@@ -31,25 +31,28 @@ pub(super) struct Terms {
 }
 
 /// A job with rules that has not started.
-struct Unstarted<const D: usize> {
+struct Unstarted<R> {
     terms: Terms,
-    followers: Vec<(Job<D>, Entrance)>,
+    followers: Vec<(Job<R>, Entrance)>,
 }
 
-#[derive(Default)]
-pub(super) struct Ties<const D: usize> {
-    unstarted: HashMap<u64, Unstarted<D>>,
+pub(super) struct Ties<R> {
+    unstarted: HashMap<u64, Unstarted<R>>,
     /// When the started jobs that may be continued end. An end in the past holds nobody up, so it
     /// is dropped whenever the map would grow.
     ends: HashMap<u64, Micros>,
     /// The followers of running jobs, by that job's end and their own position.
-    held: BTreeMap<(Micros, u64), (Job<D>, Entrance)>,
+    held: BTreeMap<(Micros, u64), (Job<R>, Entrance)>,
 }
 
-impl<const D: usize> Ties<D> {
+impl<R: Copy> Ties<R> {
+    pub fn new() -> Self {
+        Self { unstarted: HashMap::default(), ends: HashMap::default(), held: BTreeMap::new() }
+    }
+
     /// Notes the rules of a new job. Returns whether it is held until another job ends.
     #[cold]
-    pub fn bind(&mut self, job: &Job<D>, terms: Terms, now: Micros) -> bool {
+    pub fn bind(&mut self, job: &Job<R>, terms: Terms, now: Micros) -> bool {
         if terms.until.is_some() || terms.may_continue {
             self.unstarted.insert(job.position, Unstarted { terms, followers: Vec::new() });
         }
@@ -66,9 +69,20 @@ impl<const D: usize> Ties<D> {
 
     /// Notes that a job starts, and returns when it ends.
     #[inline]
-    pub fn start(&mut self, job: &Job<D>, now: Micros) -> Micros {
-        let end = (now + job.run).min(END_OF_TIME);
-        if self.unstarted.is_empty() { end } else { self.start_bound(job.position, now, end) }
+    pub fn start(&mut self, position: u64, now: Micros, run: Micros) -> Micros {
+        let end = (now + run).min(END_OF_TIME);
+        if self.unstarted.is_empty() { end } else { self.start_bound(position, now, end) }
+    }
+
+    /// Whether the job has a fixed end, or may be followed.
+    pub fn binds(&self, position: u64) -> bool {
+        self.unstarted.contains_key(&position)
+    }
+
+    /// Notes that a job will never start, so that its followers are held no longer.
+    pub fn abandon(&mut self, position: u64, now: Micros) {
+        let followers = self.unstarted.remove(&position).into_iter().flat_map(|it| it.followers);
+        self.held.extend(followers.map(|it| ((now, it.0.position), it)));
     }
 
     fn start_bound(&mut self, position: u64, now: Micros, end: Micros) -> Micros {
@@ -90,7 +104,7 @@ impl<const D: usize> Ties<D> {
 
     /// The next held job whose leader has ended by `now`.
     #[inline]
-    pub fn release(&mut self, now: Micros) -> Option<(Job<D>, Entrance)> {
+    pub fn release(&mut self, now: Micros) -> Option<(Job<R>, Entrance)> {
         if self.held.is_empty() {
             return None;
         }

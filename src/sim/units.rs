@@ -100,15 +100,20 @@ impl<const D: usize> SubAssign for Amounts<D> {
 
 /// A job that has not started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Job<const D: usize> {
+pub(super) struct Job<R> {
     pub position: u64,
     /// For the engine alone: a real scheduler would not know it.
     pub run: Micros,
+    /// How long plans expect it to run.
     pub limit: Micros,
-    pub demand: Amounts<D>,
+    /// What it asks for, in its machine's terms.
+    pub demand: R,
 }
 
-impl<const D: usize> Job<D> {
+/// A job on a pool.
+pub(super) type PoolJob<const D: usize> = Job<Amounts<D>>;
+
+impl<const D: usize> PoolJob<D> {
     /// What the job holds if it starts at `now`.
     #[inline]
     pub fn hold(&self, now: Micros) -> Hold<D> {
@@ -116,7 +121,7 @@ impl<const D: usize> Job<D> {
     }
 }
 
-/// What plans know of a running job.
+/// What plans know of a job that runs on a pool.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hold<const D: usize> {
     pub demand: Amounts<D>,

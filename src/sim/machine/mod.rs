@@ -1,66 +1,60 @@
-//! Machines: whether a request fits now, and when it will.
+//! Machines: what a job's request means, whether it fits, and what it holds while it runs.
 
 mod pool;
 mod timeline;
 
 pub(super) use pool::Pool;
+pub(super) use timeline::Reservation;
 
-use super::Rejection;
-use super::units::{Amounts, Hold};
+use super::units::{Job, NEVER};
+use super::{Arrivals, Decisions, Rejection};
 use crate::job::Micros;
 
-pub(super) trait Machine<const D: usize>: Send {
+/// What the engine needs of a machine. Policies ask their own machine much more.
+pub(super) trait Machine: Send {
+    /// A job's request, in this machine's terms.
+    type Demand: Copy + Send;
     /// Where a running job is. The engine keeps it until the job ends.
     type Allocation: Copy + Send;
+    /// What a policy is told of a job that has ended.
+    type Ended;
 
-    /// Why the request would not fit even if nothing else ran.
-    fn rejection(&self, demand: Amounts<D>) -> Option<Rejection>;
+    /// Which of cores, memory and GPUs it looks at.
+    fn counts(&self) -> [bool; 3];
 
-    /// All that is free now. It is negative while the machine is overfull.
-    fn free(&self) -> Amounts<D>;
+    /// The demand of each row of a batch that has been checked. `amounts` are its cores, memory and
+    /// GPUs, where an empty column is all zeros.
+    fn read(&mut self, batch: &Arrivals, amounts: [&[f64]; 3])
+    -> impl FnMut(usize) -> Self::Demand;
 
-    /// Whether the request fits now.
-    fn fits(&self, demand: Amounts<D>) -> bool;
+    /// Why a job that arrives would not fit even if nothing else ran.
+    fn rejection(&mut self, job: &Job<Self::Demand>) -> Option<Rejection>;
 
-    /// Places a job, overfilling the machine if it does not fit.
-    fn allocate(&mut self, hold: Hold<D>) -> Self::Allocation;
+    /// Hears that a job is about to join the queue, and may change how long it is expected to run.
+    fn enqueue(&mut self, _job: &mut Job<Self::Demand>) {}
+
+    /// Whether the job fits now. If so, the machine remembers where, for `allocate`.
+    fn fits(&mut self, job: &Job<Self::Demand>) -> bool;
+
+    /// Finds a place for a job that starts whether it fits or not.
+    fn squeeze(&mut self, _job: &Job<Self::Demand>) {}
+
+    /// Starts a job where it was last found a place. Returns also how long it runs there.
+    fn allocate(
+        &mut self,
+        job: &Job<Self::Demand>,
+        now: Micros,
+        decisions: &mut Decisions,
+    ) -> (Self::Allocation, Micros);
 
     /// Takes back what was allocated.
-    fn release(&mut self, allocation: Self::Allocation) -> Hold<D>;
+    fn release(&mut self, allocation: Self::Allocation) -> Self::Ended;
 
-    /// When a request that does not fit now is expected to. An overdue job is expected to end `now`.
-    fn reserve(&mut self, demand: Amounts<D>, now: Micros) -> Reservation<D>;
-}
-
-/// The earliest time at which a request is expected to fit.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Reservation<const D: usize> {
-    /// The shadow time.
-    pub at: Micros,
-    /// What is free then, less the request.
-    pub extra: Amounts<D>,
-    /// The same a moment earlier, when something is still short.
-    before: Amounts<D>,
-}
-
-impl<const D: usize> Reservation<D> {
-    /// Whether the machine would still give this answer.
-    #[inline]
-    pub fn holds(&self, now: Micros) -> bool {
-        now < self.at && self.before.is_short()
+    /// When it next changes by itself, which causes a round.
+    fn next_change(&self) -> Micros {
+        NEVER
     }
 
-    /// Allows for a job that starts, and that either ends by the shadow time or fits the extra.
-    #[inline]
-    pub fn add(&mut self, hold: Hold<D>) {
-        self.remove(Hold { demand: -hold.demand, ..hold });
-    }
-
-    /// Allows for a job that has ended.
-    #[inline]
-    pub fn remove(&mut self, hold: Hold<D>) {
-        let share = |counts| if counts { hold.demand } else { Amounts::ZERO };
-        self.extra += share(hold.expected_end > self.at);
-        self.before += share(hold.expected_end >= self.at);
-    }
+    /// Moves on from one instant's last round to the next round, which may be at the same instant.
+    fn advance(&mut self, _now: Micros) {}
 }

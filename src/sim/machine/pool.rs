@@ -3,9 +3,9 @@
 use super::timeline::Timeline;
 use super::{Machine, Reservation};
 use crate::job::Micros;
-use crate::sim::Rejection;
 use crate::sim::slab::Slab;
-use crate::sim::units::{Amounts, Hold};
+use crate::sim::units::{Amounts, Hold, PoolJob, fixed};
+use crate::sim::{Arrivals, Decisions, Rejection};
 
 /// The `place` of a job that is on the timeline.
 const LISTED: u32 = u32::MAX;
@@ -18,6 +18,7 @@ struct Tenant<const D: usize> {
 }
 
 pub(in crate::sim) struct Pool<const D: usize> {
+    counted: [bool; 3],
     total: Amounts<D>,
     free: Amounts<D>,
     tenants: Slab<Tenant<D>>,
@@ -28,37 +29,65 @@ pub(in crate::sim) struct Pool<const D: usize> {
 }
 
 impl<const D: usize> Pool<D> {
-    pub fn new(total: Amounts<D>) -> Self {
+    /// A pool of the resources that have a total.
+    pub fn new(totals: [Option<i64>; D]) -> Self {
+        let counted = [0, 1, 2].map(|at| totals.get(at).is_some_and(Option::is_some));
+        let total = Amounts(totals.map(|total| total.unwrap_or(0)));
         let (tenants, timeline) = (Slab::default(), Timeline::new());
-        Self { total, free: total, tenants, timeline, unlisted: Vec::new() }
+        Self { counted, total, free: total, tenants, timeline, unlisted: Vec::new() }
+    }
+
+    /// All that is free now. It is negative while the machine is overfull.
+    #[inline]
+    pub fn free(&self) -> Amounts<D> {
+        self.free
+    }
+
+    /// When a request that does not fit now is expected to. An overdue job is expected to end `now`.
+    pub fn reserve(&mut self, demand: Amounts<D>, now: Micros) -> Reservation<D> {
+        for id in self.unlisted.drain(..) {
+            let Tenant { hold, place } = &mut self.tenants[id];
+            *place = LISTED;
+            self.timeline.add(hold.expected_end, hold.demand);
+        }
+        self.timeline.make_up(self.free - demand, now)
     }
 }
 
-impl<const D: usize> Machine<D> for Pool<D> {
+impl<const D: usize> Machine for Pool<D> {
+    type Demand = Amounts<D>;
     type Allocation = u32;
+    type Ended = Hold<D>;
+
+    fn counts(&self) -> [bool; 3] {
+        self.counted
+    }
 
     #[inline]
-    fn rejection(&self, demand: Amounts<D>) -> Option<Rejection> {
-        let resource = (0..D).find(|&resource| demand.0[resource] > self.total.0[resource])?;
+    fn read(&mut self, _: &Arrivals, amounts: [&[f64]; 3]) -> impl FnMut(usize) -> Amounts<D> {
+        move |row| {
+            Amounts(std::array::from_fn(|at| amounts[at].get(row).map_or(0, |&it| fixed(it))))
+        }
+    }
+
+    #[inline]
+    fn rejection(&mut self, job: &PoolJob<D>) -> Option<Rejection> {
+        let resource = (0..D).find(|&resource| job.demand.0[resource] > self.total.0[resource])?;
         Some([Rejection::Cores, Rejection::Memory, Rejection::Gpus][resource])
     }
 
     #[inline]
-    fn free(&self) -> Amounts<D> {
-        self.free
+    fn fits(&mut self, job: &PoolJob<D>) -> bool {
+        job.demand.within(self.free)
     }
 
     #[inline]
-    fn fits(&self, demand: Amounts<D>) -> bool {
-        demand.within(self.free)
-    }
-
-    #[inline]
-    fn allocate(&mut self, hold: Hold<D>) -> u32 {
+    fn allocate(&mut self, job: &PoolJob<D>, now: Micros, _: &mut Decisions) -> (u32, Micros) {
+        let hold = job.hold(now);
         self.free -= hold.demand;
         let id = self.tenants.insert(Tenant { hold, place: self.unlisted.len() as u32 });
         self.unlisted.push(id);
-        id
+        (id, job.run)
     }
 
     #[inline]
@@ -73,14 +102,5 @@ impl<const D: usize> Machine<D> for Pool<D> {
             self.unlisted.swap_remove(place as usize);
         }
         hold
-    }
-
-    fn reserve(&mut self, demand: Amounts<D>, now: Micros) -> Reservation<D> {
-        for id in self.unlisted.drain(..) {
-            let Tenant { hold, place } = &mut self.tenants[id];
-            *place = LISTED;
-            self.timeline.add(hold.expected_end, hold.demand);
-        }
-        self.timeline.make_up(self.free - demand, now)
     }
 }

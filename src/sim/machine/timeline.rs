@@ -3,12 +3,44 @@
 //! Entries are sorted by time and cut into short chunks that know their sums, so an update moves
 //! only a few entries and a search steps over whole chunks.
 
-use super::Reservation;
 use crate::job::Micros;
-use crate::sim::units::{Amounts, NEVER};
+use crate::sim::units::{Amounts, Hold, NEVER};
 
 /// A chunk is halved when it reaches this length.
 const CHUNK: usize = 64;
+
+/// The earliest time at which a request is expected to fit.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::sim) struct Reservation<const D: usize> {
+    /// The shadow time.
+    pub at: Micros,
+    /// What is free then, less the request.
+    pub extra: Amounts<D>,
+    /// The same a moment earlier, when something is still short.
+    before: Amounts<D>,
+}
+
+impl<const D: usize> Reservation<D> {
+    /// Whether the machine would still give this answer.
+    #[inline]
+    pub fn holds(&self, now: Micros) -> bool {
+        now < self.at && self.before.is_short()
+    }
+
+    /// Allows for a job that starts, and that either ends by the shadow time or fits the extra.
+    #[inline]
+    pub fn add(&mut self, hold: Hold<D>) {
+        self.remove(Hold { demand: -hold.demand, ..hold });
+    }
+
+    /// Allows for a job that has ended.
+    #[inline]
+    pub fn remove(&mut self, hold: Hold<D>) {
+        let share = |counts| if counts { hold.demand } else { Amounts::ZERO };
+        self.extra += share(hold.expected_end > self.at);
+        self.before += share(hold.expected_end >= self.at);
+    }
+}
 
 struct Chunk<const D: usize> {
     /// One for each distinct time, and none that is zero.

@@ -1,11 +1,12 @@
 //! EASY backfilling: the head of the queue gets a reservation, and any job that leaves it intact
 //! may start early.
 
-use super::{Event, Fcfs, Pass, Policy};
+use super::{Event, Fcfs, Scheduler};
 use crate::job::Micros;
-use crate::sim::machine::{Machine, Reservation};
+use crate::sim::engine::Round;
+use crate::sim::machine::{Pool, Reservation};
 use crate::sim::queue::Gap;
-use crate::sim::units::Job;
+use crate::sim::units::PoolJob;
 
 #[derive(Default)]
 pub(in crate::sim) struct Easy<const D: usize> {
@@ -20,36 +21,36 @@ pub(in crate::sim) struct Easy<const D: usize> {
 
 impl<const D: usize> Easy<D> {
     #[inline]
-    fn backfill(&mut self, head: &Job<D>, pass: &mut impl Pass<D>) {
-        let (now, queue) = (pass.now(), &mut self.line.queue);
+    fn backfill(&mut self, head: &PoolJob<D>, round: &mut Round<'_, Pool<D>>) {
+        let (now, queue) = (round.now(), &mut self.line.queue);
         let reservation = match &mut self.reserved {
             Some((position, kept)) if *position == head.position && kept.holds(now) => kept,
             stale => {
                 *stale = None;
                 // Mostly nothing fits at all, and that is cheaper to learn than the shadow time.
-                if !queue.may_fit(pass.machine().free()) {
+                if !queue.may_fit(round.machine().free()) {
                     return;
                 }
-                &mut stale.insert((head.position, pass.machine().reserve(head.demand, now))).1
+                &mut stale.insert((head.position, round.machine().reserve(head.demand, now))).1
             }
         };
         // The gap only shrinks, so no job is passed over that a visit in order would have started.
         loop {
-            let gap = Gap::new(pass.machine().free(), reservation.at - now, reservation.extra);
+            let gap = Gap::new(round.machine().free(), reservation.at - now, reservation.extra);
             let Some(slot) = queue.find(&gap) else { return };
             let job = queue.remove(slot);
             reservation.add(job.hold(now));
-            pass.start(&job);
+            round.start(&job);
         }
     }
 }
 
-impl<const D: usize> Policy<D> for Easy<D> {
+impl<const D: usize> Scheduler<Pool<D>> for Easy<D> {
     #[inline]
-    fn notice(&mut self, event: Event<D>) {
-        match (event, &mut self.reserved) {
-            (Event::Ended(hold), Some((_, reservation))) => reservation.remove(hold),
-            (Event::Started(_) | Event::Interrupted(_), reserved) => *reserved = None,
+    fn notice(&mut self, event: Event<Pool<D>>) {
+        match (&event, &mut self.reserved) {
+            (Event::Ended(hold), Some((_, reservation))) => reservation.remove(*hold),
+            (Event::Started | Event::Interrupted(_), reserved) => *reserved = None,
             _ => {}
         }
         self.line.notice(event);
@@ -61,9 +62,9 @@ impl<const D: usize> Policy<D> for Easy<D> {
     }
 
     #[inline]
-    fn schedule(&mut self, pass: &mut impl Pass<D>) -> Option<Micros> {
+    fn schedule(&mut self, round: &mut Round<'_, Pool<D>>) -> Option<Micros> {
         match self.line.start_in_order(pass) {
-            Some(head) if self.waiting() > 1 => self.backfill(&head, pass),
+            Some(head) if self.waiting() > 1 => self.backfill(&head, round),
             _ => self.reserved = None,
         }
         None

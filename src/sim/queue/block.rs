@@ -3,7 +3,7 @@
 use std::array;
 
 use super::keys::{Keys, LANES, VACANT, key, rounded};
-use crate::sim::units::{Amounts, Job, MAX_JOBS, MAX_LIMIT, MAX_RUN};
+use crate::sim::units::{Amounts, Job, MAX_JOBS, MAX_LIMIT, MAX_RUN, PoolJob};
 
 const RUN_BITS: u32 = MAX_RUN.ilog2() + 1;
 const _: () = assert!(RUN_BITS + MAX_JOBS.ilog2() <= 96, "a run and a position share 96 bits");
@@ -32,7 +32,7 @@ impl<const D: usize> Block<D> {
     };
 
     #[inline]
-    pub fn set(&mut self, lane: usize, job: &Job<D>) {
+    pub fn set(&mut self, lane: usize, job: &PoolJob<D>) {
         let split = |value: i64| (key(value), (value - rounded(key(value))) as i32);
         let rest = &mut self.rest[lane];
         (self.keys.limit[lane], rest.limit) = split(job.limit);
@@ -44,7 +44,7 @@ impl<const D: usize> Block<D> {
     }
 
     #[inline]
-    pub fn get(&self, lane: usize) -> Job<D> {
+    pub fn get(&self, lane: usize) -> PoolJob<D> {
         let join = |key: i32, rest: i32| rounded(key) + i64::from(rest);
         let rest = &self.rest[lane];
         let mut bytes = [0; 16];

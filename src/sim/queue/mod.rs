@@ -11,7 +11,7 @@ mod tests;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::units::{Amounts, Job, NEVER};
+use super::units::{Amounts, NEVER, PoolJob};
 use crate::job::Micros;
 use block::Block;
 use index::Index;
@@ -107,12 +107,12 @@ impl<const D: usize> Queue<D> {
     }
 
     #[inline]
-    pub fn front(&self) -> Option<Job<D>> {
+    pub fn front(&self) -> Option<PoolJob<D>> {
         (self.len > 0).then(|| self.get(self.head))
     }
 
     #[inline]
-    pub fn push(&mut self, job: &Job<D>) {
+    pub fn push(&mut self, job: &PoolJob<D>) {
         if self.tail == self.pages.len() * LANES {
             self.make_room();
         }
@@ -132,7 +132,7 @@ impl<const D: usize> Queue<D> {
     }
 
     #[inline]
-    pub fn remove(&mut self, Slot(slot): Slot) -> Job<D> {
+    pub fn remove(&mut self, Slot(slot): Slot) -> PoolJob<D> {
         let job = self.get(slot);
         self.vacate(slot);
         job
@@ -202,7 +202,7 @@ impl<const D: usize> Queue<D> {
     }
 
     #[inline]
-    fn get(&self, slot: usize) -> Job<D> {
+    fn get(&self, slot: usize) -> PoolJob<D> {
         self.pages[slot / LANES].block.get(slot % LANES)
     }
 

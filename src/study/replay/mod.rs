@@ -171,7 +171,7 @@ impl Replay {
 
     fn scenario(&self, cores: f64) -> Scenario {
         let Self { mem_mib, gpus, policy, backfill_depth, .. } = *self;
-        Scenario { cores, mem_mib, gpus, policy, backfill_depth }
+        Scenario { mem_mib, gpus, policy, backfill_depth, ..Scenario::new(cores) }
     }
 
     fn origin(&self, store: &Store, cores: f64, sizing: Sizing) -> Origin {

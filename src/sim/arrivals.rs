@@ -1,4 +1,4 @@
-//! What goes into the simulator and what comes out.
+//! What goes into the simulator.
 
 use crate::job::Micros;
 
@@ -21,6 +21,15 @@ pub struct Arrivals {
     pub mem_mib: Vec<f64>,
     /// The GPUs that it holds. An empty column is all zeros.
     pub gpus: Vec<f64>,
+    /// The nodes that those amounts are split evenly over. At 0, or with an empty column, any
+    /// number of nodes will do.
+    pub nodes: Vec<u32>,
+    /// What else it asks for.
+    pub requests: Dictionary<Request>,
+    /// Who submitted it. The empty name is nobody's.
+    pub users: Dictionary<String>,
+    /// Who is charged for it. The empty name is nobody's.
+    pub accounts: Dictionary<String>,
     /// Exceptions, by row of this batch, in rising order. A row may have several, but only one of
     /// [`Rule::Running`], [`Rule::After`] and [`Rule::Continues`].
     pub rules: Vec<(usize, Rule)>,
@@ -36,6 +45,37 @@ impl Arrivals {
     pub fn is_empty(&self) -> bool {
         self.arrival.is_empty()
     }
+}
+
+/// A column whose values repeat, so that each is read once a batch and not once a job.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dictionary<T> {
+    /// The values. Each batch has its own, and they need not be distinct.
+    pub values: Vec<T>,
+    /// Each job's place in `values`. With no keys, every job has the default value.
+    pub keys: Vec<u32>,
+}
+
+/// What a job asks for in words, as in the job table. An empty text asks for nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Request {
+    /// Its partition, or several with commas between.
+    pub queue: String,
+    /// Its quality of service.
+    pub qos: String,
+    /// What its nodes must have, such as `skylake&(ib|opa)`.
+    pub features: String,
+    /// The model of its GPUs.
+    pub gpu_type: String,
+    /// The reservation that it may run in.
+    pub reservation: String,
+    /// Licences, as `name:count,name:count`.
+    pub licenses: String,
+    /// Other named amounts, for the whole job, as `name=amount,name=amount`.
+    pub resources: String,
+    /// Whether it takes whole nodes.
+    pub exclusive: bool,
 }
 
 /// How a job differs from one that arrives, queues, and runs for its run time.
@@ -56,56 +96,4 @@ pub enum Rule {
     /// It starts without queueing once the job at this earlier position has ended or been rejected.
     /// If it does not fit then, it is first in line.
     Continues(u64),
-}
-
-/// What became of the jobs, by position. The simulator only appends, and names each job once.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Decisions {
-    /// The jobs that started, and when, in order of time.
-    pub started: Vec<(u64, Micros)>,
-    /// The jobs that would not fit even an empty machine.
-    pub rejected: Vec<(u64, Rejection)>,
-}
-
-impl Decisions {
-    /// The number of jobs decided.
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.started.len() + self.rejected.len()
-    }
-
-    /// Whether no job has been decided.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// Forgets the decisions and keeps their buffers.
-    pub fn clear(&mut self) {
-        self.started.clear();
-        self.rejected.clear();
-    }
-}
-
-/// The first resource of which a job needs more than the machine has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Rejection {
-    /// Too many cores.
-    Cores,
-    /// Too much memory.
-    Memory,
-    /// Too many GPUs.
-    Gpus,
-}
-
-impl Rejection {
-    /// The reason in plain words.
-    pub const fn reason(self) -> &'static str {
-        match self {
-            Self::Cores => "needs more cores than the machine has",
-            Self::Memory => "needs more memory than the machine has",
-            Self::Gpus => "needs more GPUs than the machine has",
-        }
-    }
 }
