@@ -11,7 +11,9 @@ mod export;
 mod generate;
 mod ingest;
 mod inputs;
+mod inventory;
 mod machine;
+mod nodes;
 mod output;
 mod progress;
 mod results;
@@ -57,6 +59,7 @@ enum Command {
     Sql(sql::Args),
     Simulate(simulate::Args),
     Compare(compare::Args),
+    Nodes(nodes::Args),
     Export(export::Args),
     Generate(generate::Args),
 }
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Sql(args) => args.run(&app),
         Command::Simulate(args) => args.run(&app),
         Command::Compare(args) => args.run(&app),
+        Command::Nodes(args) => args.run(&app),
         Command::Export(args) => args.run(&app),
         Command::Generate(args) => args.run(&app),
     };

@@ -23,6 +23,9 @@ pub struct Cluster {
     pub domains: Vec<Vec<String>>,
     /// The scheduler's settings, if the cluster was read from a `slurm.conf`.
     pub slurm: Option<SlurmSettings>,
+    /// What was assumed or left out in reading and shaping it, for the user to be told.
+    #[serde(skip)]
+    pub notes: Vec<String>,
 }
 
 /// One node. Its amounts are what jobs may use, after any overhead of the system's.
@@ -171,6 +174,16 @@ impl Gpus {
 }
 
 impl NodeState {
+    /// Its name in a TOML file.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::Busy => "busy",
+            Self::Drain => "drain",
+            Self::Down => "down",
+        }
+    }
+
     /// Whether a replay may put jobs on it.
     pub const fn is_up(self) -> bool {
         matches!(self, Self::Idle | Self::Busy)

@@ -15,6 +15,10 @@ pub enum StudyError {
     #[error(transparent)]
     Analysis(#[from] AnalysisError),
     #[error(transparent)]
+    Cluster(#[from] crate::cluster::ClusterError),
+    #[error("cannot read {file}: {why}")]
+    NoText { file: String, why: String },
+    #[error(transparent)]
     Sim(#[from] SimError),
     #[error(transparent)]
     Write(#[from] std::io::Error),

@@ -1,5 +1,6 @@
 //! Runs that join the parts: a store fed through the simulator, a whole night's job, an export.
 
+mod cluster_file;
 mod compare;
 mod error;
 mod export;
@@ -7,6 +8,7 @@ mod pipeline;
 mod replay;
 mod run;
 
+pub use cluster_file::read_cluster;
 pub use compare::{Comparison, JobClasses, Pair};
 pub use error::StudyError;
 pub use export::{Export, ExportFormat, ExportReport};
