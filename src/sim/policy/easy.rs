@@ -63,7 +63,7 @@ impl<const D: usize> Scheduler<Pool<D>> for Easy<D> {
 
     #[inline]
     fn schedule(&mut self, round: &mut Round<'_, Pool<D>>) -> Option<Micros> {
-        match self.line.start_in_order(pass) {
+        match self.line.start_in_order(round) {
             Some(head) if self.waiting() > 1 => self.backfill(&head, round),
             _ => self.reserved = None,
         }

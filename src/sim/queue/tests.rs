@@ -30,7 +30,7 @@ fn behaves_like_a_list<const D: usize>(level: Level, base: i64) {
             let size = rng.random_range(0..40);
             let demand = [(); D].map(|()| base + step * (size + rng.random_range(0..6)));
             let limit = base + step * (40 - size + rng.random_range(0..30));
-            list.push(Job { position, run: 7, limit, demand: Amounts(demand) });
+            list.push(PoolJob { position, run: 7, limit, demand: Amounts(demand) });
             queue.push(&list[list.len() - 1]);
             position += 1;
         }
@@ -71,7 +71,7 @@ fn every_instruction_set_finds_the_first_job_that_fits() {
 fn the_largest_values_come_back_exactly() {
     let mut queue = Queue::default();
     let demand = Amounts([fixed(MAX_TOTAL) - 1, 0, 1]);
-    let job = Job { position: MAX_JOBS - 1, run: MAX_RUN, limit: MAX_LIMIT - 1, demand };
+    let job = PoolJob { position: MAX_JOBS - 1, run: MAX_RUN, limit: MAX_LIMIT - 1, demand };
     queue.push(&job);
     assert_eq!(queue.front(), Some(job));
 }
@@ -81,7 +81,7 @@ fn narrow_long_jobs_among_wide_short_ones_are_skipped() {
     let mut queue = Queue::default();
     for position in 0..10_000 {
         let (cores, limit) = if position % 2 == 0 { (1, 900) } else { (64, 5) };
-        queue.push(&Job { position, run: 1, limit, demand: Amounts([cores]) });
+        queue.push(&PoolJob { position, run: 1, limit, demand: Amounts([cores]) });
     }
     assert!(queue.find(&Gap::new(Amounts([8]), 60, Amounts::ZERO)).is_none());
     let probe = Probe::new(&Gap::new(Amounts([63]), 899, Amounts::ZERO), &queue.long_limits);
@@ -91,7 +91,7 @@ fn narrow_long_jobs_among_wide_short_ones_are_skipped() {
 #[test]
 fn a_window_just_short_of_a_long_limit_matches_no_key() {
     let mut queue = Queue::default();
-    queue.push(&Job { position: 0, run: 1, limit: MAX_LIMIT, demand: Amounts([1]) });
+    queue.push(&PoolJob { position: 0, run: 1, limit: MAX_LIMIT, demand: Amounts([1]) });
     let hits = |window| {
         let probe = Probe::new(&Gap::new(Amounts([1]), window, Amounts::ZERO), &queue.long_limits);
         dispatch!(queue.level, simd => queue.pages[0].block.keys.matches(simd, &probe))
@@ -102,9 +102,9 @@ fn a_window_just_short_of_a_long_limit_matches_no_key() {
 #[test]
 fn memory_follows_the_jobs_waiting_behind_a_starving_one() {
     let mut queue = Queue::default();
-    queue.push(&Job { position: 0, run: 1, limit: 1, demand: Amounts([9]) });
+    queue.push(&PoolJob { position: 0, run: 1, limit: 1, demand: Amounts([9]) });
     for position in 1..10_000 {
-        queue.push(&Job { position, run: 1, limit: 1, demand: Amounts([1]) });
+        queue.push(&PoolJob { position, run: 1, limit: 1, demand: Amounts([1]) });
         let slot = queue.find(&Gap::endless(Amounts([1]))).unwrap();
         assert_eq!(queue.remove(slot).position, position);
     }
