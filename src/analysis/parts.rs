@@ -35,6 +35,8 @@ pub(super) enum Files {
     /// The parts that may have rows inside the window.
     Records,
     Rejects,
+    /// The `instance_hours` of a priced store.
+    Hours,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,7 @@ impl StoredTable {
         let stored = match files {
             Files::Records => dataset.store.schema(),
             Files::Rejects => store::rejects_schema(),
+            Files::Hours => store::hours_schema(),
         };
         let fields = stored.fields().iter().map(|field| {
             field.as_ref().clone().with_data_type(match field.data_type() {
@@ -113,6 +116,10 @@ impl TableProvider for StoredTable {
         let (files, order): (Vec<_>, _) = match self.files {
             Files::Rejects => {
                 (self.dataset.store.rejects().map(|file| self.file(file, None)).collect(), vec![])
+            }
+            Files::Hours => {
+                let files = self.dataset.store.manifest().hours.iter();
+                (files.map(|file| self.file(file, None)).collect(), vec![])
             }
             Files::Records => {
                 let file = |part: &Part| {

@@ -25,7 +25,7 @@ const LEDGER: &str = include_str!("../../queries/views/ledger.sql");
 type Table = Arc<dyn TableProvider>;
 
 /// Each table of `dataset`, by name.
-pub(super) fn tables(dataset: &Arc<Dataset>) -> Result<[(&'static str, Table); 4]> {
+pub(super) fn tables(dataset: &Arc<Dataset>) -> Result<Vec<(&'static str, Table)>> {
     let sql = engine::planner(&dataset.calendar);
     let mut records = stored(&sql, dataset)?;
     let window = dataset.selection.window;
@@ -50,12 +50,16 @@ pub(super) fn tables(dataset: &Arc<Dataset>) -> Result<[(&'static str, Table); 4
         Ok(Arc::new(ViewTable::new(plan(&sql, text, &bindings)?, None)))
     };
     sql.register_table("derived", view(DERIVED)?)?;
-    Ok([
+    let mut tables = vec![
         ("records", records),
         ("jobs", view(JOBS)?),
         ("ledger", view(LEDGER)?),
         ("rejects", Arc::new(StoredTable::new(dataset, Files::Rejects))),
-    ])
+    ];
+    if dataset.store.is_priced() {
+        tables.push(("instance_hours", Arc::new(StoredTable::new(dataset, Files::Hours))));
+    }
+    Ok(tables)
 }
 
 /// Every row of the parts that reach into the window.

@@ -72,7 +72,7 @@ impl Selection {
     }
 
     /// `columns`, and those that the selection itself needs.
-    fn with_own<'a>(&self, columns: &'a [Column]) -> Cow<'a, [Column]> {
+    pub(crate) fn with_own<'a>(&self, columns: &'a [Column]) -> Cow<'a, [Column]> {
         let mut columns = Cow::Borrowed(columns);
         if !self.window.is_unbounded() {
             columns.to_mut().extend([Column::SubmitTime, Column::EndTime, Column::AsOfTime]);

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{PhaseCounts, Result, StoreError};
+use super::{ExtraColumn, PhaseCounts, Result, StoreError};
 use crate::job::{Column, Micros};
 use crate::storage::Location;
 
@@ -24,6 +24,13 @@ pub(crate) struct Manifest {
     pub scenario: Option<Origin>,
     /// What that simulation came to, so that the same one need not be run again.
     pub figures: Option<serde_json::Value>,
+    /// Present in a priced store: what was assumed, and what the bill came to.
+    pub cost: Option<serde_json::Value>,
+    /// The file of its `instance_hours` table.
+    pub hours: Option<StoredFile>,
+    /// The columns that follow the job table's, and the two of a simulated result.
+    #[serde(default)]
+    pub extra: Vec<ExtraColumn>,
     pub sources: Vec<Source>,
     /// In time order.
     pub parts: Vec<Part>,
@@ -171,6 +178,6 @@ impl Manifest {
     /// Every file that it names.
     pub(super) fn files(&self) -> impl Iterator<Item = &StoredFile> {
         let rejects = self.sources.iter().flat_map(|source| &source.rejects);
-        self.parts.iter().map(|part| &part.file).chain(rejects)
+        self.parts.iter().map(|part| &part.file).chain(rejects).chain(&self.hours)
     }
 }

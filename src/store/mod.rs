@@ -6,6 +6,7 @@
 mod context;
 mod error;
 mod filter;
+mod hours;
 mod ingest;
 mod manifest;
 mod part;
@@ -23,9 +24,10 @@ pub(crate) use context::Failure;
 pub use context::{Context, Progress, Unit};
 pub use error::StoreError;
 pub use filter::{RowFilter, Selection};
+pub(crate) use hours::schema as hours_schema;
 pub use ingest::{Ingest, IngestReport};
 pub(crate) use manifest::{Manifest, Origin, Part, StoredFile};
-pub(crate) use part::{CREATED_BY, Extra, writer_properties};
+pub(crate) use part::{CREATED_BY, Extra, ExtraColumn, ExtraKind, writer_properties};
 pub(crate) use rejects::schema as rejects_schema;
 pub(crate) use transaction::Transaction;
 
@@ -77,9 +79,25 @@ impl Store {
         self.manifest.scenario.is_some()
     }
 
-    /// The schema of its files: the job table's, and two more columns in a simulated result.
+    /// Whether it is the result of pricing jobs in the cloud.
+    pub fn is_priced(&self) -> bool {
+        self.manifest.cost.is_some()
+    }
+
+    /// The schema of its files: the job table's, and the columns that a result adds.
     pub fn schema(&self) -> SchemaRef {
-        if self.is_simulated() { Extra::schema() } else { job::schema() }
+        let schema = if self.is_simulated() { Extra::schema() } else { job::schema() };
+        ExtraColumn::append(&schema, &self.manifest.extra)
+    }
+
+    /// The error of a command that would write another kind of store in its place.
+    pub(crate) fn wrong_kind(&self) -> StoreError {
+        let holds = match (self.is_simulated(), self.is_priced()) {
+            (true, _) => "a simulated result",
+            (_, true) => "priced jobs",
+            _ => "a store of logs",
+        };
+        StoreError::WrongKind { store: self.root.to_string(), holds }
     }
 
     /// How many rows it has.

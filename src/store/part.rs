@@ -13,6 +13,7 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::metadata::SortingColumn;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use serde::{Deserialize, Serialize};
 
 use super::{Part, PhaseCounts, Result, StoreError, StoredFile};
 use crate::job::{self, Column, JobBatch, Micros, state};
@@ -43,6 +44,46 @@ impl Extra {
             Arc::new(Schema::new(fields))
         });
         Arc::clone(&SCHEMA)
+    }
+}
+
+/// A further column of a store, which its manifest names. It may hold nulls.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ExtraColumn {
+    pub name: String,
+    pub kind: ExtraKind,
+}
+
+/// The kinds of column that the job table has too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ExtraKind {
+    Text,
+    Time,
+    Real,
+    Count,
+    Flag,
+}
+
+impl ExtraColumn {
+    pub(crate) fn new(name: &str, kind: ExtraKind) -> Self {
+        Self { name: name.to_owned(), kind }
+    }
+
+    /// `schema`, followed by `columns`.
+    pub(crate) fn append(schema: &Schema, columns: &[Self]) -> SchemaRef {
+        let field = |column: &Self| {
+            let like = match column.kind {
+                ExtraKind::Text => Column::JobId,
+                ExtraKind::Time => Column::StartTime,
+                ExtraKind::Real => Column::Cores,
+                ExtraKind::Count => Column::Nodes,
+                ExtraKind::Flag => Column::Exclusive,
+            };
+            Arc::new(job::schema().field(like as usize).clone().with_name(&column.name))
+        };
+        let fields = schema.fields().iter().cloned().chain(columns.iter().map(field));
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
     }
 }
 

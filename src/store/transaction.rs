@@ -17,6 +17,7 @@ use crate::storage::{Location, PendingPut, StorageError};
 
 pub(super) const RECORDS: &str = "records";
 pub(super) const REJECTS: &str = "rejects";
+pub(super) const HOURS: &str = "instance_hours";
 /// Files that may be on their way to storage while the next are encoded.
 const PUTS_UNDER_WAY: usize = 8;
 
@@ -73,7 +74,13 @@ impl Transaction {
         self.put(REJECTS, &name, content, rows)
     }
 
-    fn put(&self, folder: &str, name: &str, content: Vec<u8>, rows: u64) -> Result<StoredFile> {
+    pub(super) fn put(
+        &self,
+        folder: &str,
+        name: &str,
+        content: Vec<u8>,
+        rows: u64,
+    ) -> Result<StoredFile> {
         let path = format!("{folder}/{}-{}-{name}.parquet", self.generation, self.write_id);
         let file = StoredFile { path: path.clone(), bytes: content.len() as u64, rows };
         let put = self.root.join(&path).start_put(content.into(), self.durable);
@@ -105,7 +112,7 @@ impl Transaction {
         };
         let json = serde_json::to_vec(&manifest).expect("a manifest has only text keys");
         self.wait_until(0)?;
-        self.sync(&[RECORDS, REJECTS])?;
+        self.sync(&[RECORDS, REJECTS, HOURS])?;
 
         // From here on the files may be part of the store, even if the request seems to fail.
         let written = std::mem::take(&mut *lock(&self.written));
@@ -178,7 +185,7 @@ impl Drop for Transaction {
 
 /// Whether a killed write has left files that only a new version of `store` may delete.
 pub(super) fn has_leftovers(store: &Store) -> Result<bool> {
-    let unfinished = [RECORDS, REJECTS, manifest::FOLDER]
+    let unfinished = [RECORDS, REJECTS, HOURS, manifest::FOLDER]
         .iter()
         .any(|folder| !store.root.join(folder).unfinished().is_empty());
     Ok(unfinished || !strays(store, u64::MAX)?.is_empty())
@@ -187,7 +194,7 @@ pub(super) fn has_leftovers(store: &Store) -> Result<bool> {
 fn sweep(store: &Store) -> Result<()> {
     let (root, generation) = (&store.root, store.generation);
     root.delete(&strays(store, generation)?)?;
-    for folder in [RECORDS, REJECTS, manifest::FOLDER] {
+    for folder in [RECORDS, REJECTS, HOURS, manifest::FOLDER] {
         for (name, path) in root.join(folder).unfinished() {
             let name = format!("{folder}/{name}");
             let meant_for = written_for(&name).or(manifest::generation_of(&name));
@@ -215,6 +222,9 @@ fn strays(store: &Store, generation: u64) -> Result<Vec<String>> {
     let named: HashSet<&String> = store.manifest.files().map(|file| &file.path).collect();
     let mut files = list(&store.root, RECORDS)?;
     files.extend(list(&store.root, REJECTS)?);
+    if store.is_priced() {
+        files.extend(list(&store.root, HOURS)?);
+    }
     files
         .retain(|path| written_for(path).is_some_and(|n| n <= generation) && !named.contains(path));
     Ok(files)
@@ -226,7 +236,7 @@ fn list(root: &Location, folder: &str) -> Result<Vec<String>> {
 
 /// The generation in the name of a file that a [`Transaction`] wrote, or `None` for any other file.
 pub(super) fn written_for(path: &str) -> Option<u64> {
-    let name = path.strip_prefix(RECORDS).or(path.strip_prefix(REJECTS))?.strip_prefix('/')?;
+    let (_, name) = path.split_once('/').filter(|it| [RECORDS, REJECTS, HOURS].contains(&it.0))?;
     let mut fields = name.strip_suffix(".parquet")?.splitn(3, '-');
     let (generation, write_id, place) = (fields.next()?, fields.next()?, fields.next()?);
     let ours = write_id.len() == 32

@@ -81,11 +81,8 @@ impl Ingest {
         root: &Location,
     ) -> Result<(Store, IngestReport)> {
         let base = Store::open(root)?;
-        if base.as_ref().is_some_and(Store::is_simulated) {
-            return Err(StoreError::WrongKind {
-                store: root.to_string(),
-                holds: "a simulated result",
-            });
+        if let Some(result) = base.as_ref().filter(|base| base.is_simulated() || base.is_priced()) {
+            return Err(result.wrong_kind());
         }
         self.run(context, found, Transaction::begin(root, base.as_ref())?, base)
     }
