@@ -11,6 +11,7 @@
 //! | [`store`] | Logs to sorted Parquet, and reading it in time order |
 //! | [`analysis`] | SQL and the named queries |
 //! | [`cluster`] | What a machine is: nodes, filters and chunks |
+//! | [`cloud`] | Prices, the choice of instances, and Savings Plans |
 //! | [`sim`] | The simulator |
 //! | [`study`] | Runs that join those parts |
 //! | [`report`] | Their results as a page, a picture or a workbook |
@@ -19,6 +20,7 @@
 //! All calls block. They use threads of their own, within what a [`store::Context`] allows.
 
 pub mod analysis;
+pub mod cloud;
 pub mod cluster;
 pub mod job;
 pub mod logs;

@@ -1,0 +1,129 @@
+//! Savings Plans: what given commitments come to, and which commitments cost least.
+//!
+//! A commitment is dollars an hour, paid in every hour whether or not it is used. As AWS applies
+//! them, each family's EC2 Instance plan goes first and the Compute plan takes what is left. Each
+//! plan covers the types with the deepest discount first, each type at its own rate.
+
+mod demand;
+mod planes;
+mod search;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use self::demand::Demand;
+use super::{Config, Plan, Pool, Usage};
+
+/// Which commitments to make.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Commit {
+    /// Those with the least total cost.
+    Best,
+    /// These.
+    Given(Commitments),
+}
+
+/// Dollars an hour.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Commitments {
+    /// To the Compute Savings Plan.
+    pub compute: f64,
+    /// To the EC2 Instance Savings Plan of each family.
+    pub ec2: BTreeMap<String, f64>,
+}
+
+/// What commitments come to over some [`Usage`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Savings {
+    /// What is committed.
+    pub commitments: Commitments,
+    /// What that costs over all hours.
+    pub committed_cost: f64,
+    /// The part of it that covered nothing.
+    pub unused_cost: f64,
+    /// What is still bought on demand.
+    pub on_demand_cost: f64,
+    /// The same, in each of the usage's hours.
+    #[serde(skip)]
+    pub hourly_on_demand_cost: Vec<f64>,
+    /// Families used on demand for which a Reserved Instance's rate stood in for a plan's.
+    pub stand_ins: BTreeSet<String>,
+    /// Families used on demand with types that have no EC2 Instance rate, and are not covered.
+    pub without_ec2_rate: BTreeSet<String>,
+    /// The same for the Compute plan.
+    pub without_compute_rate: BTreeSet<String>,
+}
+
+impl Commit {
+    /// Applies the commitments to the on-demand part of `usage`, at the terms of `config`.
+    pub fn settle(&self, usage: &Usage, config: &Config) -> Savings {
+        let commitments = match self {
+            Self::Best => search::best(usage, config),
+            Self::Given(commitments) => commitments.clone(),
+        };
+        let demand = Demand::by_type(usage, config);
+        let outcome = demand.cover(&demand.amounts(&commitments));
+        let committed_cost = commitments.per_hour() * usage.hour_count() as f64;
+        let mut savings = Savings {
+            commitments,
+            committed_cost,
+            unused_cost: (committed_cost - outcome.spent).max(0.0),
+            on_demand_cost: outcome.uncovered.iter().fold(0.0, |sum, hour| sum + hour),
+            hourly_on_demand_cost: outcome.uncovered,
+            stand_ins: BTreeSet::new(),
+            without_ec2_rate: BTreeSet::new(),
+            without_compute_rate: BTreeSet::new(),
+        };
+        for series in usage.series.iter().filter(|series| series.pool == Pool::OnDemand) {
+            let kind = &usage.types[series.index];
+            for (rate, without) in [
+                (kind.rate(Plan::Ec2, config.ec2_term), &mut savings.without_ec2_rate),
+                (kind.rate(Plan::Compute, config.compute_term), &mut savings.without_compute_rate),
+            ] {
+                match rate {
+                    None => without.insert(kind.family().to_owned()),
+                    Some(rate) => rate.stand_in && savings.stand_ins.insert(kind.family().into()),
+                };
+            }
+        }
+        savings
+    }
+}
+
+impl Commitments {
+    /// All of them together.
+    pub fn per_hour(&self) -> f64 {
+        self.ec2.values().fold(self.compute, |sum, amount| sum + amount)
+    }
+}
+
+/// Reads `best`, or amounts such as `compute=60,c7a=12.5`. A bare amount is the Compute plan's.
+impl FromStr for Commit {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "best" {
+            return Ok(Self::Best);
+        }
+        let mut amounts = BTreeMap::new();
+        for item in text.split(',') {
+            let (plan, amount) = item.split_once('=').unwrap_or(("compute", item));
+            let amount = amount.trim().parse().ok().filter(|amount| (0.0..=1e9).contains(amount));
+            let amount = amount.ok_or_else(|| {
+                format!(
+                    "cannot read {item:?}; expected best, or dollars an hour as compute=60,c7a=12.5"
+                )
+            })?;
+            if amounts.insert(plan.trim().to_ascii_lowercase(), amount).is_some() {
+                return Err(format!("{plan} has two amounts"));
+            }
+        }
+        let compute = amounts.remove("compute").unwrap_or(0.0);
+        Ok(Self::Given(Commitments { compute, ec2: amounts }))
+    }
+}
