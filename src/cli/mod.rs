@@ -5,7 +5,9 @@
 mod account;
 mod analyze;
 mod app;
+mod bill;
 mod compare;
+mod cost;
 mod error;
 mod export;
 mod generate;
@@ -15,6 +17,8 @@ mod inventory;
 mod machine;
 mod nodes;
 mod output;
+mod prices;
+mod pricing;
 mod progress;
 mod results;
 mod run;
@@ -60,6 +64,8 @@ enum Command {
     Simulate(simulate::Args),
     Compare(compare::Args),
     Nodes(nodes::Args),
+    Cost(cost::Args),
+    Prices(prices::Args),
     Export(export::Args),
     Generate(generate::Args),
 }
@@ -76,6 +82,8 @@ pub fn main() -> ExitCode {
         Command::Simulate(args) => args.run(&app),
         Command::Compare(args) => args.run(&app),
         Command::Nodes(args) => args.run(&app),
+        Command::Cost(args) => args.run(&app),
+        Command::Prices(args) => args.run(&app),
         Command::Export(args) => args.run(&app),
         Command::Generate(args) => args.run(&app),
     };

@@ -1,6 +1,7 @@
 //! What can go wrong in a study.
 
 use crate::analysis::AnalysisError;
+use crate::cloud::CloudError;
 use crate::sim::SimError;
 use crate::storage::StorageError;
 use crate::store::StoreError;
@@ -20,6 +21,8 @@ pub enum StudyError {
     NoText { file: String, why: String },
     #[error(transparent)]
     Sim(#[from] SimError),
+    #[error(transparent)]
+    Cloud(#[from] CloudError),
     #[error(transparent)]
     Write(#[from] std::io::Error),
     #[error(

@@ -2,6 +2,7 @@
 
 mod cluster_file;
 mod compare;
+mod cost;
 mod error;
 mod export;
 mod pipeline;
@@ -10,6 +11,10 @@ mod run;
 
 pub use cluster_file::read_cluster;
 pub use compare::{Comparison, JobClasses, Pair};
+pub use cost::{
+    Bounds, Bucket, Cost, CostModel, CostReport, JobCounts, MemoryCheck, TypeCost, UnplacedJob,
+    import_prices, read_config, read_prices,
+};
 pub use error::StudyError;
 pub use export::{Export, ExportFormat, ExportReport};
 pub use replay::{Fidelity, Figures, Replay, ReplayReport, Sizing, Waits};

@@ -1,0 +1,230 @@
+//! What became of the jobs: counts, buckets, and those that fit no instance.
+
+use serde::{Deserialize, Serialize};
+
+use super::jobs::{Job, Place};
+use crate::cloud::{Config, HOUR, MemoryBasis};
+use crate::job::duration::to_seconds;
+use crate::job::{Micros, SECOND};
+
+/// Unplaced jobs that a report lists. A priced store has them all.
+const LISTED: usize = 100;
+/// Requested and used memory that differ by this much suggest a wrong unit.
+const SUSPECT_RATIO: f64 = 100.0;
+
+/// Each row of the input is in exactly one of the first seven counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobCounts {
+    /// Jobs that got instances.
+    pub priced: u64,
+    /// Jobs that started before the window, and whose time inside it is billed.
+    pub carried: u64,
+    /// Jobs that fit no instance type.
+    pub unplaced: u64,
+    /// Jobs that ended without starting.
+    pub never_started: u64,
+    /// Jobs that were still pending or running.
+    pub live: u64,
+    /// Jobs outside the window.
+    pub outside: u64,
+    /// Jobs that a filter dropped.
+    pub filtered: u64,
+    /// Priced jobs with no count of cores, which got one.
+    pub without_cores: u64,
+    /// Priced jobs with no figure for memory, which were sized by their cores alone.
+    pub without_memory: u64,
+    /// Priced jobs that lack the chosen figure for memory, and were sized by the other.
+    pub other_memory: u64,
+    /// Priced jobs with GPUs.
+    pub with_gpus: u64,
+    /// Priced jobs with no count of nodes that were spread over several instances.
+    pub split: u64,
+}
+
+/// The priced jobs of one range of memory and of run time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Bucket {
+    /// How many there are.
+    pub jobs: u64,
+    /// Their run times together.
+    pub run_s: f64,
+    /// Their waits in the log together, from when each became eligible.
+    pub wait_s: f64,
+}
+
+/// A job that fits no instance type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct UnplacedJob {
+    /// Its id in the log.
+    pub job_id: Option<String>,
+    /// When it started there.
+    pub start: Micros,
+    /// The instances that it would take.
+    pub hosts: u32,
+    /// Its cores, over all of them.
+    pub cores: f64,
+    /// Its memory, over all of them.
+    pub mem_mib: f64,
+    /// Its GPUs, over all of them.
+    pub gpus: f64,
+    /// The work that is missing from the bill.
+    pub core_hours: f64,
+}
+
+/// Requested and used memory, over the jobs that have both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MemoryCheck {
+    /// How many have both.
+    pub jobs: u64,
+    /// What they asked for together.
+    pub requested_mib: f64,
+    /// What they used together.
+    pub used_mib: f64,
+}
+
+/// Tallies of parts are merged in the parts' order, so that no sum depends on the threads.
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    pub jobs: JobCounts,
+    /// By memory, then run time. It is empty until a job is priced.
+    pub buckets: Vec<Bucket>,
+    pub memory: MemoryCheck,
+    pub core_hours: f64,
+    pub unplaced_core_hours: f64,
+    pub unplaced: Vec<(Place, UnplacedJob)>,
+}
+
+impl Tally {
+    /// Counts a job that got instances, and ran on them for `inside` of the window.
+    #[inline]
+    pub(super) fn add_priced(&mut self, config: &Config, job: &Job, inside: Micros) {
+        self.add_work(job, inside);
+        let counts = &mut self.jobs;
+        let (requested, used) =
+            (job.requested_mib.is_some(), job.used_mib.is_some_and(|x| x > 0.0));
+        let chosen = if config.memory == MemoryBasis::Used { used } else { requested };
+        counts.priced += 1;
+        counts.without_cores += u64::from(job.cores.is_none());
+        counts.without_memory += u64::from(!requested && !used);
+        counts.other_memory += u64::from(!chosen && (requested || used));
+        counts.with_gpus += u64::from(job.need.gpus > 0.0);
+        counts.split += u64::from(job.split);
+
+        let (by_memory, by_run) = (&config.memory_edges, &config.run_edges);
+        if self.buckets.is_empty() {
+            self.buckets = vec![Bucket::default(); by_memory.buckets() * by_run.buckets()];
+        }
+        let row = by_memory.bucket(job.need.mem_mib / 1024.0);
+        let column = by_run.bucket(job.run as f64 / (60 * SECOND) as f64);
+        let bucket = &mut self.buckets[row * by_run.buckets() + column];
+        bucket.jobs += 1;
+        bucket.run_s += to_seconds(job.run);
+        bucket.wait_s += to_seconds(job.start - job.arrival);
+    }
+
+    /// Counts a job that belongs to an earlier window, and ran for `inside` of this one.
+    pub(super) fn add_carried(&mut self, job: &Job, inside: Micros) {
+        self.add_work(job, inside);
+        self.jobs.carried += 1;
+    }
+
+    /// Counts a job that fits no type, and would have run for `inside` of the window.
+    pub(super) fn add_unplaced(&mut self, place: Place, job: &Job, inside: Micros) {
+        self.compare_memory(job);
+        let hosts = f64::from(job.hosts);
+        let unplaced = UnplacedJob {
+            job_id: None,
+            start: job.start,
+            hosts: job.hosts,
+            cores: job.cores.unwrap_or(1.0),
+            mem_mib: job.need.mem_mib * hosts,
+            gpus: job.need.gpus * hosts,
+            core_hours: core_hours(job, inside),
+        };
+        self.jobs.unplaced += 1;
+        self.unplaced_core_hours += unplaced.core_hours;
+        self.unplaced.push((place, unplaced));
+        if self.unplaced.len() >= 2 * LISTED {
+            self.trim();
+        }
+    }
+
+    #[inline]
+    fn add_work(&mut self, job: &Job, inside: Micros) {
+        self.core_hours += core_hours(job, inside);
+        self.compare_memory(job);
+    }
+
+    #[inline]
+    fn compare_memory(&mut self, job: &Job) {
+        if let (Some(requested), Some(used)) = (job.requested_mib, job.used_mib)
+            && requested > 0.0
+            && used > 0.0
+        {
+            self.memory.jobs += 1;
+            self.memory.requested_mib += requested;
+            self.memory.used_mib += used;
+        }
+    }
+
+    /// Keeps only the unplaced jobs that are listed: those with the most work, in that order.
+    pub(super) fn trim(&mut self) {
+        self.unplaced.sort_by(|a, b| b.1.core_hours.total_cmp(&a.1.core_hours).then(a.0.cmp(&b.0)));
+        self.unplaced.truncate(LISTED);
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        for (own, more) in self.jobs.each().into_iter().zip({ other.jobs }.each()) {
+            *own += *more;
+        }
+        self.buckets.resize(self.buckets.len().max(other.buckets.len()), Bucket::default());
+        for (own, more) in self.buckets.iter_mut().zip(other.buckets) {
+            own.jobs += more.jobs;
+            own.run_s += more.run_s;
+            own.wait_s += more.wait_s;
+        }
+        self.memory.jobs += other.memory.jobs;
+        self.memory.requested_mib += other.memory.requested_mib;
+        self.memory.used_mib += other.memory.used_mib;
+        self.core_hours += other.core_hours;
+        self.unplaced_core_hours += other.unplaced_core_hours;
+        self.unplaced.extend(other.unplaced);
+        self.trim();
+    }
+}
+
+#[inline]
+fn core_hours(job: &Job, time: Micros) -> f64 {
+    job.cores.unwrap_or(1.0) * time as f64 * (1.0 / HOUR as f64)
+}
+
+impl JobCounts {
+    fn each(&mut self) -> [&mut u64; 12] {
+        [
+            &mut self.priced,
+            &mut self.carried,
+            &mut self.unplaced,
+            &mut self.never_started,
+            &mut self.live,
+            &mut self.outside,
+            &mut self.filtered,
+            &mut self.without_cores,
+            &mut self.without_memory,
+            &mut self.other_memory,
+            &mut self.with_gpus,
+            &mut self.split,
+        ]
+    }
+}
+
+impl MemoryCheck {
+    /// Requested over used memory, if they differ a hundredfold or more either way.
+    pub fn suspect_ratio(&self) -> Option<f64> {
+        let ratio = self.requested_mib / self.used_mib;
+        (ratio >= SUSPECT_RATIO || ratio <= 1.0 / SUSPECT_RATIO).then_some(ratio)
+    }
+}
