@@ -46,5 +46,6 @@ pub use rows::Rows;
 pub use session::Session;
 pub(crate) use sheet::Sheet;
 pub use sweep::peak_cores;
+pub(crate) use sweep::{NodeUse, node_sizes};
 
 type Result<T> = std::result::Result<T, AnalysisError>;

@@ -23,6 +23,9 @@ pub struct Cluster {
     pub domains: Vec<Vec<String>>,
     /// The scheduler's settings, if the cluster was read from a `slurm.conf`.
     pub slurm: Option<SlurmSettings>,
+    /// Whether it was read from any of Slurm's files, or has Slurm's settings.
+    #[serde(default)]
+    pub runs_slurm: bool,
     /// What was assumed or left out in reading and shaping it, for the user to be told.
     #[serde(skip)]
     pub notes: Vec<String>,

@@ -17,6 +17,8 @@ pub enum StudyError {
     Analysis(#[from] AnalysisError),
     #[error(transparent)]
     Cluster(#[from] crate::cluster::ClusterError),
+    #[error("no cluster can be drafted: {why}")]
+    NoDraft { why: String },
     #[error("cannot read {file}: {why}")]
     NoText { file: String, why: String },
     #[error(transparent)]

@@ -3,6 +3,7 @@
 mod cluster_file;
 mod compare;
 mod cost;
+mod draft;
 mod error;
 mod export;
 mod pipeline;
@@ -15,6 +16,7 @@ pub use cost::{
     Bounds, Bucket, Cost, CostModel, CostReport, JobCounts, MemoryCheck, TypeCost, UnplacedJob,
     import_prices, read_config, read_prices,
 };
+pub use draft::draft_cluster;
 pub use error::StudyError;
 pub use export::{Export, ExportFormat, ExportReport};
 pub use replay::{Fidelity, Figures, Replay, ReplayReport, Sizing, Waits};

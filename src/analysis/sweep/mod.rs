@@ -10,6 +10,7 @@ mod licenses;
 mod nodes;
 mod peak;
 mod queue;
+mod sizes;
 mod table;
 mod timeline;
 
@@ -20,6 +21,7 @@ use arrow::array::{Float64Array, RecordBatch, TimestampMicrosecondArray};
 pub use self::peak::peak_cores;
 pub(super) use self::peak::peaks;
 use self::queue::{Queue, Run, Step, Steps};
+pub(crate) use self::sizes::{NodeUse, node_sizes};
 pub(super) use self::table::register;
 use super::Result;
 use crate::job::{Column, JobBatch, Micros, SECOND, Window, at};

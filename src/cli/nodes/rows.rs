@@ -1,10 +1,14 @@
 //! The tables that `jobcast nodes` prints.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Float64Array, ListArray, RecordBatch, StringArray};
+use arrow::array::{
+    ArrayRef, BooleanArray, Float64Array, ListArray, RecordBatch, StringArray, UInt64Array,
+};
 use arrow::datatypes::UInt64Type;
-use jobcast::cluster::{Cluster, Node, Survey};
+use jobcast::cluster::{Allocation, Cluster, Node, Survey, Totals, Value, Variable};
+use jobcast::job::HostList;
 
 use crate::cli::Result;
 
@@ -13,9 +17,8 @@ pub fn inventory(cluster: &Cluster, survey: &Survey) -> Result<RecordBatch> {
     let nodes = &cluster.nodes;
     let mut chunks = vec![Vec::new(); nodes.len()];
     for (id, chunk) in survey.chunks.iter().enumerate() {
-        chunk.iter().for_each(|&place| chunks[place].push(Some(id as u64)));
+        chunk.iter().for_each(|&place| chunks[place].push(id));
     }
-    let chunks = ListArray::from_iter_primitive::<UInt64Type, _, _>(chunks.into_iter().map(Some));
     let usable: BooleanArray = survey.reasons.iter().map(|why| Some(why.is_none())).collect();
     let models = |node: &Node| joined(node.gpus.iter().filter_map(|gpus| gpus.model.as_ref()));
     table([
@@ -30,8 +33,70 @@ pub fn inventory(cluster: &Cluster, survey: &Survey) -> Result<RecordBatch> {
         ("state", texts(nodes, |node| Some(node.state.name()))),
         ("usable", Arc::new(usable)),
         ("reason", texts(&survey.reasons, |why| why.as_ref().map(ToString::to_string))),
-        ("chunks", Arc::new(chunks)),
+        ("chunks", lists(&chunks, |ids| ids)),
     ])
+}
+
+/// A row for each kind, with the totals of its usable nodes.
+pub fn kinds(cluster: &Cluster, survey: &Survey) -> Result<RecordBatch> {
+    let mut kinds = BTreeMap::<&str, Vec<usize>>::new();
+    for place in (0..cluster.nodes.len()).filter(|&place| survey.reasons[place].is_none()) {
+        kinds.entry(&cluster.nodes[place].kind).or_default().push(place);
+    }
+    let (names, sets): (Vec<&str>, Vec<_>) = kinds.into_iter().unzip();
+    totals(("kind", texts(&names, Some)), cluster, &sets)
+}
+
+/// A row for each chunk.
+pub fn chunks(cluster: &Cluster, survey: &Survey) -> Result<RecordBatch> {
+    let ids = UInt64Array::from_iter_values(0..survey.chunks.len() as u64);
+    totals(("chunk", Arc::new(ids)), cluster, &survey.chunks)
+}
+
+fn totals(key: (&str, ArrayRef), cluster: &Cluster, sets: &[Vec<usize>]) -> Result<RecordBatch> {
+    let total = |set: &Vec<usize>| set.iter().map(|&place| &cluster.nodes[place]).collect();
+    let totals: Vec<Totals> = sets.iter().map(total).collect();
+    table([
+        key,
+        ("nodes", counts(&totals, |total| Some(total.nodes))),
+        ("cores", reals(&totals, |total| Some(total.cores))),
+        ("mem_mib", reals(&totals, |total| total.mem_mib)),
+        ("gpus", reals(&totals, |total| Some(total.gpus))),
+        ("node_list", texts(sets, |set| Some(node_list(cluster, set)))),
+    ])
+}
+
+/// A row for each allocation.
+pub fn allocations(cluster: &Cluster, all: &[Allocation]) -> Result<RecordBatch> {
+    table([
+        ("jobs", lists(all, |one| &one.jobs)),
+        ("chunk", counts(all, |one| Some(one.chunk))),
+        ("min_nodes", counts(all, |one| Some(one.min_nodes))),
+        ("max_nodes", counts(all, |one| one.max_nodes)),
+        ("nodes", counts(all, |one| Some(one.nodes.len()))),
+        ("pinned_to", texts(all, |one| one.pinned.then(|| node_list(cluster, &one.nodes)))),
+    ])
+}
+
+/// A row for each variable. Lists of names are compact, and other lists have spaces.
+pub fn variables(all: &[Variable]) -> Result<RecordBatch> {
+    let value = |variable: &Variable| match &variable.value {
+        Value::Text(text) => Some(text.clone()),
+        Value::List(names) if variable.name.ends_with("node_list") => {
+            Some(HostList::compact(names))
+        }
+        Value::List(items) => Some(items.join(" ")),
+    };
+    table([
+        ("name", texts(all, |variable| Some(variable.name))),
+        ("value", texts(all, value)),
+        ("help", texts(all, |variable| Some(variable.help))),
+        ("example", texts(all, |variable| Some(variable.example))),
+    ])
+}
+
+fn node_list(cluster: &Cluster, places: &[usize]) -> String {
+    HostList::compact(places.iter().map(|&place| &cluster.nodes[place].name))
 }
 
 fn table<const N: usize>(columns: [(&str, ArrayRef); N]) -> Result<RecordBatch> {
@@ -45,6 +110,15 @@ fn texts<'a, T, S: AsRef<str>>(rows: &'a [T], cell: impl Fn(&'a T) -> Option<S>)
 
 fn reals<T>(rows: &[T], cell: impl Fn(&T) -> Option<f64>) -> ArrayRef {
     Arc::new(rows.iter().map(cell).collect::<Float64Array>())
+}
+
+fn counts<T>(rows: &[T], cell: impl Fn(&T) -> Option<usize>) -> ArrayRef {
+    Arc::new(rows.iter().map(|row| Some(cell(row)? as u64)).collect::<UInt64Array>())
+}
+
+fn lists<T>(rows: &[T], cell: fn(&T) -> &Vec<usize>) -> ArrayRef {
+    let lists = rows.iter().map(|row| Some(cell(row).iter().map(|&item| Some(item as u64))));
+    Arc::new(ListArray::from_iter_primitive::<UInt64Type, _, _>(lists))
 }
 
 fn joined<'a>(items: impl IntoIterator<Item = &'a String>) -> Option<String> {

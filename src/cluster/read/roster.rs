@@ -2,11 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::cluster::{Cluster, ClusterError, Node};
+use crate::cluster::{Cluster, ClusterError, Node, is_host_name};
 use crate::job::HostList;
-
-/// The longest name that DNS allows.
-const MAX_NAME_BYTES: usize = 253;
 
 #[derive(Default)]
 pub(super) struct Roster {
@@ -25,9 +22,7 @@ impl Roster {
             return Err(ClusterError::TooManyNodes.to_string());
         }
         for name in list.iter() {
-            if name.len() > MAX_NAME_BYTES
-                || name.contains(|c: char| c.is_whitespace() || c.is_control())
-            {
+            if !is_host_name(&name) {
                 return Err(format!("{} is no host name; commas separate names", quoted(&name)));
             }
             if self.places.insert(name.clone(), self.nodes.len()).is_some() {

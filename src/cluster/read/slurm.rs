@@ -8,7 +8,7 @@ use super::entry::{Entry, after, amount, is_any, is_unlimited};
 use super::roster::{Roster, hosts, join};
 use super::scheduler::Scheduler;
 use super::slurm_node;
-use crate::cluster::kinds::natural;
+use crate::cluster::natural;
 use crate::cluster::{Closure, ClosureKind, Cluster, NodeState, Partition, Place, Result};
 use crate::job::parse_instant;
 
@@ -246,6 +246,7 @@ impl Reader {
         for node in &mut cluster.nodes {
             node.partitions = any_listed.then(|| node.partitions.take().unwrap_or_default());
         }
+        cluster.runs_slurm = true;
         let settings = scheduler.finish();
         if source == Source::Conf || has_config {
             cluster.slurm = Some(settings);

@@ -39,6 +39,7 @@ pub(super) fn read(file: &Place, text: &str, zone: &TimeZone) -> Result<Cluster>
         partitions: reader.partitions(&tables.partitions)?,
         licenses: amounts(tables.licenses),
         domains: reader.domains(&tables.domains)?,
+        runs_slurm: tables.slurm.is_some(),
         slurm: tables.slurm.map(|table| reader.slurm(table)).transpose()?,
         ..Cluster::default()
     };

@@ -1,0 +1,122 @@
+//! The flags that describe a job to place on the nodes.
+
+use std::num::NonZeroUsize;
+
+use jobcast::cluster::{Allocation, Cluster, Placement, Portion, Request, Shape, Sharing, Survey};
+
+use crate::cli::inventory::one_of;
+use crate::cli::{App, Failure, Result};
+
+/// Each job is a row or a part of one, and is worked out over its whole chunk.
+const MAX_JOBS: i64 = 10_000;
+
+const SHARING: [(&str, Sharing); 3] =
+    [("true", Sharing::SideBySide), ("false", Sharing::Never), ("max", Sharing::Max)];
+
+#[derive(clap::Args, Default, PartialEq)]
+pub struct Job {
+    /// Its most nodes: a count, a share of a chunk, or all; a list is one job for each
+    /// [default: 1, or as --tasks need]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = positive, help_heading = "A job")]
+    nodes: Vec<Portion>,
+    /// Its fewest nodes [default: its most]
+    #[arg(long, value_name = "N", value_parser = positive, help_heading = "A job")]
+    min_nodes: Option<Portion>,
+    /// Its tasks in all
+    #[arg(long, value_name = "N", help_heading = "A job")]
+    tasks: Option<NonZeroUsize>,
+    /// Its tasks on each node: a count, min, a share of the smallest node's cores, or all
+    #[arg(long, value_name = "N", value_parser = tasks, help_heading = "A job")]
+    tasks_per_node: Option<Portion>,
+    /// The least that those come to
+    #[arg(long, value_name = "N", value_parser = tasks, help_heading = "A job")]
+    min_tasks_per_node: Option<Portion>,
+    /// The chunk to put it in [default: the least used]
+    #[arg(long, value_name = "ID", help_heading = "A job")]
+    chunk: Option<usize>,
+    /// How many such jobs there are [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_JOBS), help_heading = "A job")]
+    jobs: Option<u16>,
+    /// Whether like jobs share allocations: as many as fit side by side, none, or one for all
+    /// [default: true]
+    #[arg(long, value_name = "HOW", ignore_case = true, value_parser = one_of(&SHARING), help_heading = "A job")]
+    share_allocation: Option<Sharing>,
+    /// Words to put before the command in the launch line, such as 'perf stat'
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true, help_heading = "A job")]
+    wrapper: Option<String>,
+}
+
+fn positive(text: &str) -> std::result::Result<Portion, String> {
+    match text.parse()? {
+        Portion::Count(0) => Err("expected at least one".to_owned()),
+        portion => Ok(portion),
+    }
+}
+
+fn tasks(text: &str) -> std::result::Result<Portion, String> {
+    positive(if text.eq_ignore_ascii_case("min") { "1" } else { text })
+}
+
+impl Job {
+    pub fn is_given(&self) -> bool {
+        *self != Self::default()
+    }
+
+    fn request(&self, shape: &Shape, nodes: Option<&Portion>) -> Request {
+        let mut request = Request::default();
+        (request.shape, request.chunk) = (shape.clone(), self.chunk);
+        (request.nodes, request.min_nodes) = (nodes.copied(), self.min_nodes);
+        (request.tasks, request.tasks_per_node) = (self.tasks, self.tasks_per_node);
+        request.min_tasks_per_node = self.min_tasks_per_node;
+        request.sharing = self.share_allocation.unwrap_or_default();
+        request
+    }
+
+    /// At least one allocation, of which the first has the first job.
+    pub fn allocate(
+        &self,
+        app: &App,
+        cluster: &Cluster,
+        survey: &Survey,
+        shape: &Shape,
+    ) -> Result<Vec<Allocation>> {
+        let sizes = self.nodes.len().max(1);
+        let jobs = sizes * usize::from(self.jobs.unwrap_or(1));
+        if jobs > MAX_JOBS as usize {
+            return Err(Failure::usage(format!("at most {MAX_JOBS} jobs can be placed at once")));
+        }
+        let request = |job: usize| self.request(shape, self.nodes.get(job % sizes));
+        let requests: Vec<Request> = (0..jobs).map(request).collect();
+        let allocations = cluster.allocate(&requests)?;
+        let size = survey.chunks[0].len();
+        if requests.iter().any(|request| request.node_range(size).1 > Some(size)) {
+            app.note(format!("a chunk has {size} nodes, so larger counts are cut to that"));
+        }
+        Ok(allocations)
+    }
+
+    /// The first job, on no cluster.
+    pub fn unplaced<'a>(&self, shape: &Shape) -> Result<Placement<'a>> {
+        let mut placement = Placement::default();
+        placement.request = self.request(shape, self.nodes.first());
+        let wrapper = self.wrapper.as_deref().unwrap_or_default();
+        placement.set_wrapper(wrapper).map_err(Failure::usage)?;
+        Ok(placement)
+    }
+
+    /// The first job, on the nodes of `allocation`.
+    pub fn placement<'a>(
+        &self,
+        cluster: &'a Cluster,
+        survey: &Survey,
+        shape: &Shape,
+        allocation: &Allocation,
+    ) -> Result<Placement<'a>> {
+        let nodes = |places: &[usize]| places.iter().map(|&place| &cluster.nodes[place]).collect();
+        let mut placement = self.unplaced(shape)?;
+        (placement.usable, placement.granted) = (nodes(&survey.usable), nodes(&allocation.nodes));
+        placement.chunk_sizes = survey.chunks.iter().map(Vec::len).collect();
+        placement.slurm = cluster.runs_slurm;
+        Ok(placement)
+    }
+}

@@ -1,0 +1,183 @@
+//! What a job's script may want to know of its nodes, and the line that would launch it.
+
+use super::{ClusterError, Node, Request, Result};
+use crate::job::HostList;
+
+/// What the variables describe.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Placement<'a> {
+    /// What the job asked for.
+    pub request: Request,
+    /// The nodes that passed the filters.
+    pub usable: Vec<&'a Node>,
+    /// How many nodes each chunk has.
+    pub chunk_sizes: Vec<usize>,
+    /// The nodes that the job was given.
+    pub granted: Vec<&'a Node>,
+    /// Where there is no inventory: so many nodes, each like this one.
+    pub declared: Option<(usize, Node)>,
+    /// Which of several filtered lists `usable` is.
+    pub node_list_id: usize,
+    /// Whether Slurm would start the job.
+    pub slurm: bool,
+    /// The words that go between the scheduler's command and the job's.
+    pub wrapper: Vec<String>,
+}
+
+/// One fact about a [`Placement`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Names that begin with `test_` describe the granted nodes.
+    pub name: &'static str,
+    /// What it means.
+    pub help: &'static str,
+    /// A typical value.
+    pub example: &'static str,
+    /// Its value here.
+    pub value: Value,
+}
+
+/// The value of a [`Variable`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value {
+    /// Empty if it is unknown.
+    Text(String),
+    /// Any number of texts.
+    List(Vec<String>),
+}
+
+type Definition = (&'static str, &'static str, &'static str, fn(&Placement<'_>) -> Value);
+
+const DEFINITIONS: [Definition; 18] = [
+    ("nodes", "How many nodes are usable", "90", |at| match (&at.usable[..], &at.declared) {
+        ([], Some((nodes, _))) => text(Some(nodes)),
+        (usable, _) => text(Some(usable.len())),
+    }),
+    ("node_list", "The usable nodes", "n[01-90]", |at| names(&at.usable)),
+    ("min_cpus", "The fewest cores of a usable node", "64", |at| text(at.cores(&at.usable))),
+    ("min_mem", "The least memory of a usable node, in bytes", "8589934592", |at| {
+        text(at.bytes(&at.usable))
+    }),
+    ("node_list_id", "Which filtered list this is", "0", |at| text(Some(at.node_list_id))),
+    ("partition", "The partition asked for", "gpu", |at| text(at.request.shape.partition.as_ref())),
+    ("chunk_ids", "The numbers of the chunks", "0 1 2", |at| {
+        Value::List((0..at.chunk_sizes.len()).map(|id| id.to_string()).collect())
+    }),
+    ("chunk_size", "The nodes in the first chunk", "16", |at| text(at.chunk_sizes.first())),
+    ("requested_nodes", "The nodes asked for, as a count or a range", "4-16", |at| {
+        text(at.chunk_sizes.first().map(|&size| match at.request.node_range(size) {
+            (least, most) if most == Some(least) => least.to_string(),
+            (least, most) => format!("{least}-{}", most.unwrap_or(size).max(least)),
+        }))
+    }),
+    ("test_nodes", "How many nodes the job has", "2", |at| text(Some(at.granted.len()))),
+    ("test_node_list", "The job's nodes", "n[01-02]", |at| names(&at.granted)),
+    ("test_min_cpus", "The fewest cores of any of them", "64", |at| text(at.cores(&at.granted))),
+    ("test_min_mem", "Their least memory, in bytes", "8589934592", |at| {
+        text(at.bytes(&at.granted))
+    }),
+    ("tasks_per_node", "The tasks on each of them", "32", |at| text(Some(at.tasks_per_node()))),
+    ("tasks_total", "The job's tasks in all", "64", |at| text(Some(at.tasks_total()))),
+    ("concurrent_default", "Jobs that run at once in an allocation", "1", |_| text(Some(1))),
+    ("launch", "The start command, then the wrapper", "srun -N 1 --nodelist=n01 -n 4", |at| {
+        Value::Text(at.launch(&[]))
+    }),
+    ("errors", "What would keep it from running well", "80 tasks on 64 cores", |at| {
+        let cores: f64 = at.granted.iter().map(|node| node.cores).sum();
+        let crowded = !at.granted.is_empty() && at.tasks_total() as f64 > cores;
+        Value::List(Vec::from_iter(
+            crowded.then(|| format!("{} tasks on {cores} cores", at.tasks_total())),
+        ))
+    }),
+];
+
+fn text(value: Option<impl ToString>) -> Value {
+    Value::Text(value.map(|value| value.to_string()).unwrap_or_default())
+}
+
+fn names(nodes: &[&Node]) -> Value {
+    Value::List(nodes.iter().map(|node| node.name.clone()).collect())
+}
+
+impl Placement<'_> {
+    /// Every variable, whatever is unknown.
+    pub fn variables(&self) -> Vec<Variable> {
+        let variable = |&(name, help, example, value): &Definition| Variable {
+            name,
+            help,
+            example,
+            value: value(self),
+        };
+        DEFINITIONS.iter().map(variable).collect()
+    }
+
+    /// The line for a POSIX shell that would start `command`, with each word quoted as it needs.
+    pub fn launch(&self, command: &[String]) -> String {
+        let mut start = Vec::new();
+        if self.slurm && !self.granted.is_empty() {
+            let list = HostList::compact(self.granted.iter().map(|node| &node.name));
+            let [nodes, tasks] = [self.granted.len(), self.tasks_total()].map(|n| n.to_string());
+            let list = format!("--nodelist={list}");
+            start.extend(["srun", "-N", &nodes, &list, "-n", &tasks].map(quote));
+        }
+        start.extend(self.wrapper.iter().chain(command).map(|word| quote(word)));
+        start.join(" ")
+    }
+
+    /// Sets the wrapper from a line in which quotes and backslashes hold words together. Nothing
+    /// else in it has a meaning.
+    pub fn set_wrapper(&mut self, line: &str) -> Result<()> {
+        let (mut words, mut word, mut open) = (Vec::new(), None::<String>, None);
+        let mut letters = line.chars();
+        while let Some(letter) = letters.next() {
+            match (open, letter) {
+                (None, _) if letter.is_whitespace() => words.extend(word.take()),
+                (None, '\'' | '"') => (open, word) = (Some(letter), word.or(Some(String::new()))),
+                (Some(mark), _) if letter == mark => open = None,
+                (None, '\\') => word.get_or_insert_default().extend(letters.next()),
+                (Some('"'), '\\') if letters.as_str().starts_with(['"', '\\']) => {
+                    word.get_or_insert_default().extend(letters.next());
+                }
+                _ => word.get_or_insert_default().push(letter),
+            }
+        }
+        if let Some(mark) = open {
+            return Err(ClusterError::Request(format!(
+                "the wrapper has a {mark} that is not closed"
+            )));
+        }
+        self.wrapper = words.into_iter().chain(word).collect();
+        Ok(())
+    }
+
+    fn tasks_per_node(&self) -> usize {
+        self.request.tasks_on(self.cores(&self.granted).map_or(1, |cores| cores as usize))
+    }
+
+    fn tasks_total(&self) -> usize {
+        self.request.tasks.map_or(self.tasks_per_node() * self.granted.len(), usize::from)
+    }
+
+    fn cores(&self, nodes: &[&Node]) -> Option<f64> {
+        self.least(nodes, |node| Some(node.cores))
+    }
+
+    fn bytes(&self, nodes: &[&Node]) -> Option<f64> {
+        self.least(nodes, |node| Some((node.mem_mib? * f64::from(1 << 20)).round()))
+    }
+
+    fn least(&self, nodes: &[&Node], amount: fn(&Node) -> Option<f64>) -> Option<f64> {
+        let least = nodes.iter().filter_map(|node| amount(node)).reduce(f64::min);
+        least.or_else(|| amount(&self.declared.as_ref()?.1))
+    }
+}
+
+fn quote(word: &str) -> String {
+    let plain = |letter: char| letter.is_ascii_alphanumeric() || "_-+=:,./@%".contains(letter);
+    match !word.is_empty() && !word.starts_with('=') && word.chars().all(plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
