@@ -1,22 +1,17 @@
-//! The cheapest instance for a job, by look-up.
-//!
-//! Instance types come in few sizes. So the answer is worked out once for every combination of
-//! those sizes, and a job only has to find the first size of each resource that is enough for it.
+//! Which types are candidates, and which of them a job gets.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::grid::Grid;
 use super::{CloudError, Config, InstanceType, Pool, PriceTable, Provenance, Result, X86};
 
-/// The most combinations of sizes. All of EC2 has about 50,000.
-const MAX_CELLS: usize = 1 << 24;
 /// The most hosts of one job.
 const MAX_HOSTS: f64 = 1e6;
 /// The most slots on each host of a job that is split. Only types sold for their memory have more.
 const SPLIT_SLOTS: f64 = 192.0;
 /// What a division may leave above a whole number.
 const ROUNDING: f64 = 1e-9;
-const NONE: u32 = u32::MAX;
 
 /// What one instance must have.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -68,14 +63,6 @@ pub struct Chooser {
     grids: [Grid; 2],
     /// Each type's price in each pool, close together.
     prices: Vec<[f64; 2]>,
-}
-
-#[derive(Clone, Debug)]
-struct Grid {
-    /// The distinct GPUs, slots and memory of its types, rising.
-    axes: [Vec<f64>; 3],
-    /// The cheapest type in each pool that has at least these sizes.
-    cells: Vec<[u32; 2]>,
 }
 
 impl Need {
@@ -237,77 +224,13 @@ impl Chooser {
 
     #[inline]
     fn cell(&self, need: Need) -> Option<[u32; 2]> {
-        let grid = &self.grids[usize::from(need.gpus > 0.0)];
-        Some(grid.cells[grid.place([need.gpus, need.slots, need.mem_mib])?])
+        self.grids[usize::from(need.gpus > 0.0)].cheapest([need.gpus, need.slots, need.mem_mib])
     }
 
     #[inline]
     fn choice(&self, cell: [u32; 2], pool: Pool) -> Option<Choice> {
         let index = cell[pool as usize] as usize;
         Some(Choice { index, pool, price: self.prices.get(index)?[pool as usize] })
-    }
-}
-
-impl Grid {
-    fn new(
-        types: &[InstanceType],
-        threads_per_core: u32,
-        wanted: impl Fn(&InstanceType) -> bool,
-    ) -> Result<Self> {
-        let sizes =
-            |kind: &InstanceType| [kind.gpus, kind.slots(threads_per_core), kind.memory_mib];
-        let members = || (0..).zip(types).filter(|(_, kind)| wanted(kind));
-        let axes = [0, 1, 2].map(|axis| {
-            let mut values: Vec<f64> = members().map(|(_, kind)| sizes(kind)[axis]).collect();
-            values.sort_by(f64::total_cmp);
-            values.dedup();
-            values
-        });
-        let count = axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.len()));
-        if count > MAX_CELLS {
-            return Err(CloudError::Limit {
-                what: format!("a price table with {count} combinations of GPUs, cores and memory"),
-                limit: "16 million",
-            });
-        }
-        let mut grid = Self { axes, cells: vec![[NONE; 2]; count] };
-        let cheaper = |a: [u32; 2], b: [u32; 2]| {
-            Pool::ALL.map(|pool| {
-                let rank = |index: u32| Some((types.get(index as usize)?.price(pool)?, index));
-                match (rank(a[pool as usize]), rank(b[pool as usize])) {
-                    (Some(a), Some(b)) => {
-                        if b < a {
-                            b.1
-                        } else {
-                            a.1
-                        }
-                    }
-                    (a, b) => a.or(b).map_or(NONE, |only| only.1),
-                }
-            })
-        };
-        for (index, kind) in members() {
-            let place = grid.place(sizes(kind)).expect("its sizes are on the axes");
-            grid.cells[place] = cheaper(grid.cells[place], [index; 2]);
-        }
-        // Whatever fits a larger need fits this one, so each cell takes over from the next.
-        let [gpus, slots, memory] = grid.axes.each_ref().map(Vec::len);
-        for place in (0..count).rev() {
-            for (stride, length) in [(1, memory), (memory, slots), (memory * slots, gpus)] {
-                if place / stride % length + 1 < length {
-                    grid.cells[place] = cheaper(grid.cells[place], grid.cells[place + stride]);
-                }
-            }
-        }
-        Ok(grid)
-    }
-
-    #[inline]
-    fn place(&self, sizes: [f64; 3]) -> Option<usize> {
-        self.axes.iter().zip(sizes).try_fold(0, |place, (axis, size)| {
-            let rank = axis.partition_point(|&has| has < size);
-            (rank < axis.len()).then_some(place * axis.len() + rank)
-        })
     }
 }
 

@@ -15,6 +15,7 @@ mod chooser;
 mod commit;
 mod config;
 mod error;
+mod grid;
 mod hcs_config;
 mod hcs_prices;
 mod instance;
@@ -23,6 +24,8 @@ mod names;
 mod offer;
 mod price_list;
 mod table;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 pub use chooser::{BestFamily, Choice, Chooser, Need};

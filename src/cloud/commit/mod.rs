@@ -7,6 +7,8 @@
 mod demand;
 mod planes;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
