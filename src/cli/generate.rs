@@ -8,7 +8,7 @@ use jobcast::job::{Micros, parse_instant};
 use jobcast::storage::Packer;
 use jobcast::store::{Ingest, Store};
 use jobcast::study::{Export, ExportFormat};
-use jobcast::workload::{Generator, Totals, Workload};
+use jobcast::workload::{Generator, NodeShape, Totals, Workload};
 
 use super::output::Row;
 use super::{App, Failure, Result, units};
@@ -19,6 +19,7 @@ Unless the jobs go to standard output, their true totals are printed.
 Examples:
   jobcast generate --jobs 1000000 -o jobs.csv
   jobcast generate --jobs 20000000 --cores 30000 --load 0.95 --to-format store -o store
+  jobcast generate --cores 64000 --node-cores 64 --node-memory 256GiB --gpu-share 0.1 -o jobs.psv
   jobcast generate --to-format swf --seed 7 | jobcast simulate -";
 
 /// Make up a realistic log: the same flags give the same jobs
@@ -40,6 +41,18 @@ pub struct Args {
     /// When the first job is submitted
     #[arg(long, value_name = "TIME", default_value = "2024-01-01", value_parser = |text: &str| parse_instant(text, &TimeZone::UTC))]
     start: Micros,
+    /// Cut the jobs to fit nodes of this many cores
+    #[arg(long, value_name = "N")]
+    node_cores: Option<u32>,
+    /// The memory of those nodes [default: 4GiB for each core]
+    #[arg(long, value_name = "SIZE", requires = "node_cores", value_parser = units::parse_mib)]
+    node_memory: Option<f64>,
+    /// The share of jobs that use GPUs, from 0 to 1; they are in the queue gpu [default: 0]
+    #[arg(long, value_name = "SHARE", requires = "node_cores")]
+    gpu_share: Option<f64>,
+    /// The GPUs of a node that has any [default: 4]
+    #[arg(long, value_name = "N", requires = "gpu_share")]
+    node_gpus: Option<u32>,
     /// sacct, hcs-csv, swf, csv, jsonl, parquet or store [default: by the file's name, else sacct]
     #[arg(long, value_name = "FORMAT")]
     to_format: Option<Target>,
@@ -73,6 +86,13 @@ impl Args {
         let mut workload = Workload::default();
         (workload.jobs, workload.cores, workload.load) = (self.jobs, self.cores, self.load);
         (workload.seed, workload.start) = (self.seed, self.start);
+        workload.nodes = self.node_cores.map(|cores| {
+            let mut shape = NodeShape::new(cores);
+            shape.mem_mib = self.node_memory.unwrap_or(shape.mem_mib);
+            shape.gpus = self.node_gpus.unwrap_or(shape.gpus);
+            shape.gpu_share = self.gpu_share.unwrap_or(shape.gpu_share);
+            shape
+        });
         let mut generator = workload.batches().map_err(Failure::usage)?;
         let totals = match self.target() {
             Target::Store => self.write_store(app, generator)?,

@@ -4,8 +4,8 @@ use rand::{Rng, RngExt};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::Exp1;
 
-use super::Workload;
 use super::rhythm::Rhythm;
+use super::{NodeShape, Workload};
 
 /// How many users there are.
 pub(super) const USERS: usize = 200;
@@ -27,6 +27,8 @@ const LIMITS: [u32; 13] = [5, 10, 15, 30, 60, 120, 240, 360, 480, 720, 1440, 216
 const RARER_BY_DOUBLING: f64 = 0.62;
 /// The quantiles of size that are tabled.
 const SIZES: usize = 4096;
+/// The values of the bits that choose whether a job uses GPUs.
+const GPU_DRAWS: u32 = 1 << 13;
 
 /// A job as submitted. Times are whole seconds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +39,7 @@ pub(super) struct Job {
     pub run: u32,
     pub limit: u32,
     pub user: u8,
+    pub uses_gpus: bool,
 }
 
 impl Job {
@@ -51,6 +54,8 @@ impl Job {
 pub(super) struct Demand {
     random: ChaCha8Rng,
     sizes: Vec<u32>,
+    /// For each of `sizes`, how many in [`GPU_DRAWS`] jobs use GPUs.
+    gpu_odds: Vec<u32>,
     jobs: u64,
     drawn: u64,
     /// Core-seconds offered each second.
@@ -67,9 +72,14 @@ pub(super) struct Demand {
 
 impl Demand {
     pub fn new(workload: &Workload, start: i64, random: ChaCha8Rng) -> Self {
+        let mut sizes = sizes(workload.cores);
+        if let Some(shape) = workload.nodes {
+            sizes.iter_mut().for_each(|size| *size = shape.even(*size));
+        }
         let mut demand = Self {
             random,
-            sizes: sizes(workload.cores),
+            gpu_odds: gpu_odds(&sizes, workload.nodes),
+            sizes,
             jobs: workload.jobs,
             drawn: 0,
             rate: workload.load * f64::from(workload.cores),
@@ -140,6 +150,7 @@ impl Demand {
             limit: LIMITS[limit.min(LIMITS.len() - 1)] * 60,
             // Cubing a uniform number gives a few users most of the jobs.
             user: ((u64::from(user).pow(3) * USERS as u64) >> 48) as u8,
+            uses_gpus: padding / 8 < self.gpu_odds[size as usize % SIZES],
         }
     }
 }
@@ -158,6 +169,17 @@ impl Iterator for Demand {
         self.elapsed += gap * self.stretch;
         Some(Job { submit, ..job })
     }
+}
+
+/// The odds that give the share of GPU jobs asked for, though wide jobs use none.
+fn gpu_odds(sizes: &[u32], shape: Option<NodeShape>) -> Vec<u32> {
+    let Some(shape) = shape else { return vec![0; SIZES] };
+    let narrow = sizes.iter().filter(|&&size| shape.may_use_gpus(size)).count();
+    let odds = shape.gpu_share * SIZES as f64 / narrow as f64 * f64::from(GPU_DRAWS);
+    sizes
+        .iter()
+        .map(|&size| if shape.may_use_gpus(size) { odds.ceil() as u32 } else { 0 })
+        .collect()
 }
 
 /// The quantiles of job size: powers of two up to half the machine, and one in eight of those from

@@ -15,6 +15,7 @@ mod demand;
 mod rhythm;
 mod rows;
 mod schedule;
+mod shape;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +27,7 @@ use crate::job::{Micros, RecordsBuilder, SECOND};
 use demand::Demand;
 use rows::Rows;
 use schedule::Schedule;
+pub use shape::NodeShape;
 
 const BATCH_ROWS: usize = 1 << 14;
 /// The years 0001 to 9999, in seconds since the epoch.
@@ -46,12 +48,15 @@ pub struct Workload {
     pub seed: u64,
     /// When the first job is submitted, rounded down to a second.
     pub start: Micros,
+    /// The nodes that the jobs are cut to fit. The recorded schedule still counts only cores.
+    pub nodes: Option<NodeShape>,
 }
 
 impl Default for Workload {
     /// 100,000 jobs that offer 4,096 cores a load of 0.8, from the start of 2024.
     fn default() -> Self {
-        Self { jobs: 100_000, cores: 4096, load: 0.8, seed: 0, start: 1_704_067_200 * SECOND }
+        let start = 1_704_067_200 * SECOND;
+        Self { jobs: 100_000, cores: 4096, load: 0.8, seed: 0, start, nodes: None }
     }
 }
 
@@ -59,7 +64,8 @@ impl Workload {
     /// The jobs as batches of the job table, in order of finishing.
     ///
     /// # Errors
-    /// If there are no cores, the load is not positive, or the log might leave the years 1 to 9999.
+    /// If there are no cores, the load is not positive, the nodes are impossible, or the log might
+    /// leave the years 1 to 9999.
     pub fn batches(&self) -> Result<Generator, WorkloadError> {
         if self.cores == 0 {
             return Err(WorkloadError::NoCores);
@@ -67,6 +73,7 @@ impl Workload {
         if !(self.load > 0.0 && self.load.is_finite()) {
             return Err(WorkloadError::Load(self.load));
         }
+        self.nodes.map_or(Ok(()), |shape| shape.check(self.cores))?;
         let start = self.start.div_euclid(SECOND);
         if !CALENDAR.contains(&start) {
             return Err(WorkloadError::Start);
@@ -80,7 +87,11 @@ impl Workload {
             return Err(WorkloadError::TooLong { jobs: self.jobs, cores: self.cores });
         }
         let schedule = Schedule::new(demand, self.cores);
-        Ok(Generator { schedule, rows: Rows::new(self.random(1)), totals: Totals::default() })
+        Ok(Generator {
+            schedule,
+            rows: Rows::new(self.random(1), self.nodes),
+            totals: Totals::default(),
+        })
     }
 
     fn random(&self, stream: u64) -> ChaCha8Rng {
@@ -100,6 +111,9 @@ pub enum WorkloadError {
     /// A load that is zero, negative or not a finite number.
     #[error("the load must be a positive number, such as 0.8, not {0}")]
     Load(f64),
+    /// A [`NodeShape`] that is out of range.
+    #[error("{0}")]
+    Shape(&'static str),
     /// A start that no log could print.
     #[error("a workload must start in the years 1 to 9999")]
     Start,

@@ -3,6 +3,7 @@
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
+use super::NodeShape;
 use super::demand::{Job, USERS};
 use crate::job::{Record, RecordsBuilder, SECOND, state};
 
@@ -13,15 +14,16 @@ const MIB_PER_CORE: [u32; 5] = [2048, 1024, 4096, 2048, 512];
 
 pub(super) struct Rows {
     random: ChaCha8Rng,
+    shape: Option<NodeShape>,
     users: Vec<String>,
     accounts: Vec<String>,
 }
 
 impl Rows {
-    pub fn new(random: ChaCha8Rng) -> Self {
+    pub fn new(random: ChaCha8Rng, shape: Option<NodeShape>) -> Self {
         let users = (1..=USERS).map(|number| format!("user{number:03}")).collect();
         let accounts = (1..=ACCOUNTS).map(|number| format!("project{number:02}")).collect();
-        Self { random, users, accounts }
+        Self { random, shape, users, accounts }
     }
 
     #[inline]
@@ -35,13 +37,20 @@ impl Rows {
             _ => (state::COMPLETED, 0),
         };
         let queue = match job.limit {
+            _ if job.uses_gpus => "gpu",
             _ if job.cores > 4 * CORES_PER_NODE => "wide",
             ..=3600 => "short",
             3601..=43_200 => "normal",
             _ => "long",
         };
         let user = usize::from(job.user);
-        let mem_mib = u64::from(job.cores) * u64::from(MIB_PER_CORE[user % MIB_PER_CORE.len()]);
+        let (nodes, mem_mib, gpus) = match &self.shape {
+            Some(shape) => shape.request(job),
+            None => {
+                let per_core = u64::from(MIB_PER_CORE[user % MIB_PER_CORE.len()]);
+                (job.cores.div_ceil(CORES_PER_NODE), u64::from(job.cores) * per_core, 0)
+            }
+        };
         // In 256ths. Most jobs keep their cores busy, and use a small part of their memory.
         let square = |byte: u8| u64::from(byte).pow(2) >> 8;
         let cpu_share = 256 - square(cpu) * 3 / 4;
@@ -61,10 +70,11 @@ impl Rows {
             end_time: Some((start + i64::from(job.run)) * SECOND),
             time_limit_s: Some(job.limit.into()),
             cores: Some(job.cores.into()),
-            nodes: Some(job.cores.div_ceil(CORES_PER_NODE).into()),
+            nodes: Some(nodes.into()),
             mem_mib: Some(mem_mib as f64),
+            gpus: (gpus > 0).then_some(gpus as f64),
             cpu_used_s: Some((job.work() * cpu_share / 256) as f64),
-            mem_used_mib: Some((mem_mib * mem_share / 256) as f64),
+            mem_used_mib: Some((mem_mib.saturating_mul(mem_share) / 256) as f64),
             ..Record::default()
         });
         debug_assert!(added, "the row has a submit time");

@@ -2,7 +2,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::{Float64Type, TimestampMicrosecondType};
 
 use super::*;
-use crate::job::Column;
+use crate::job::{Column, JobBatch, at};
 
 /// A generated job, in seconds.
 struct Row {
@@ -79,6 +79,26 @@ fn submissions_follow_the_day_and_the_week() {
     let (afternoon, night) = (count(3600, 24, 14), count(3600, 24, 4));
     let (tuesday, sunday) = (count(86_400, 7, 5), count(86_400, 7, 3));
     assert!(afternoon > 2 * night && 3 * tuesday > 4 * sunday);
+}
+
+#[test]
+fn jobs_cut_to_nodes_fit_them_and_the_share_asked_for_uses_gpus() {
+    let shape = NodeShape { mem_mib: 1000.0, gpus: 3, gpu_share: 0.2, ..NodeShape::new(48) };
+    let workload = Workload { nodes: Some(shape), ..workload(20_000, 4800, 0.9) };
+    let mut with_gpus = 0;
+    for batch in workload.batches().unwrap() {
+        for row in 0..batch.num_rows() {
+            let nodes = batch.counts(Column::Nodes).value(row) as f64;
+            let each = |column| at(batch.reals(column), row).unwrap_or(0.0) / nodes;
+            let each = [Column::Cores, Column::Mem, Column::Gpus].map(each);
+            assert!(each.iter().all(|amount| amount.fract() == 0.0), "{each:?}");
+            assert!(nodes <= 50.0 && each[0] <= 48.0 && each[1] <= 1000.0 && each[2] <= 3.0);
+            with_gpus += u32::from(each[2] > 0.0);
+        }
+    }
+    assert!((3600..4400).contains(&with_gpus), "{with_gpus}");
+    let larger_than_the_machine = Workload { cores: 47, ..workload };
+    assert!(matches!(larger_than_the_machine.batches(), Err(WorkloadError::Shape(_))));
 }
 
 #[test]

@@ -1,0 +1,74 @@
+"""What placing jobs on nodes costs, beside a pool of cores: whole process against whole process.
+
+The jobs have cores, memory and GPUs, and offer each cluster a load of 90%. Use a quiet machine.
+It exits with 1 if a target is missed.
+"""
+
+import statistics
+import sys
+from pathlib import Path
+
+from measure import Targets, arguments, jobcast, workspace
+
+CORES, MEMORY, GPUS = 64, "256GiB", 4
+# Of the jobs, and of the nodes.
+GPU_SHARE = 0.1
+LOAD = 0.9
+
+
+def site(work: Path, nodes: int, jobs: int) -> tuple[Path, Path]:
+    """A store of jobs, and the cluster that they are made for."""
+    store, cluster = work / f"jobs-{nodes}", work / f"cluster-{nodes}.toml"
+    shape = ("--node-cores", CORES, "--node-memory", MEMORY, "--node-gpus", GPUS)
+    size = ("--jobs", jobs, "--cores", nodes * CORES, "--load", LOAD, "--gpu-share", GPU_SHARE)
+    jobcast("generate", *size, *shape, "--to-format", "store", "-o", store)
+    with_gpus = round(nodes * GPU_SHARE)
+    alike = f'cores = {CORES}\nmemory = "{MEMORY}"\n'
+    cluster.write_text(
+        f'[[nodes]]\nnames = "cpu[1-{nodes - with_gpus}]"\n{alike}\n'
+        f'[[nodes]]\nnames = "gpu[1-{with_gpus}]"\n{alike}gpus = {GPUS}\n'
+    )
+    return store, cluster
+
+
+def replay(name: str, jobs: int, *args: object) -> float:
+    """The seconds of one replay, in which every job must run."""
+    run = jobcast("simulate", *args)
+    row = run.row()
+    if (row["jobs"], row["rejected"]) != (jobs, 0):
+        sys.exit(f"{name}: {row['jobs']} of {jobs} jobs ran\n{run.stderr}")
+    print(
+        f"  {name}: {run.seconds:.2f} s, {run.peak_mib:.0f} MiB, "
+        f"mean wait {row['mean_wait_s']:.0f} s, utilisation {row['utilization_pct']:.1f}%",
+        flush=True,
+    )
+    return run.seconds
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--jobs", type=int, default=2_000_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    options, targets = parser.parse_args(), Targets()
+    with workspace(options.work) as work:
+        store, cluster = site(work, 1000, options.jobs)
+        large_store, large_cluster = site(work, 10_000, options.jobs)
+        cases = {
+            "easy on a pool": (store, "--cores", 1000 * CORES),
+            "easy on 1,000 nodes": (store, "--cluster", cluster),
+            "easy on 10,000 nodes": (large_store, "--cluster", large_cluster),
+            "slurm on 1,000 nodes": (store, "--cluster", cluster, "--policy", "slurm"),
+        }
+        rounds = [
+            [replay(name, options.jobs, *args) for name, args in cases.items()]
+            for _ in range(options.rounds)
+        ]
+    pool, easy, large, slurm = (statistics.median(times) for times in zip(*rounds, strict=True))
+    targets.at_most("easy on 1,000 nodes, times the pool's time", easy / pool, 5)
+    targets.at_most("easy on 10,000 nodes, times the time of 1,000", large / easy, 3)
+    targets.at_most("slurm on 1,000 nodes, times the pool's time", slurm / pool, 30)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()
