@@ -1,6 +1,6 @@
 -- The figures of occupation for each node, over the span of its whole cluster.
 --
--- $cores_per_node (number): The cores of a node. Unless given, the most that it held at once.
+-- $cores_per_node (number): The cores of a node. Unless given or simulated, the most that it held at once.
 -- Needs: node_list, cores
 WITH nodes AS (
   SELECT

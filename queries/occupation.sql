@@ -2,7 +2,7 @@
 --
 -- These are Uberun's figures. max_turnaround_h runs from the first start to the last end.
 --
--- $cores_per_node (number): The cores of a node. Unless given, the most that any node held at once.
+-- $cores_per_node (number): The cores of a node. Unless given or simulated, the most that any held at once.
 -- $nodes (count): The nodes of the machine. Unless given, those that ran a job.
 -- Needs: node_list, cores
 WITH totals AS (

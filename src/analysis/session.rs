@@ -101,6 +101,10 @@ impl Session {
                     }
                 }
             }
+            if let ("cores_per_node", Value::Number(unless_given @ None)) = (name, &mut value) {
+                let replay = self.dataset.store.manifest().scenario.as_ref();
+                *unless_given = replay.and_then(|replay| replay.cores_per_node);
+            }
             bindings.set(name, value);
         }
         Ok(self.execute(query.statement()?, &bindings)?.with_notes(self.missing(&needs)))

@@ -39,7 +39,7 @@ impl Args {
     pub fn run(self, app: &App) -> Result {
         let mut run = Run::new(self.inputs.ingest(app, &self.names)?);
         (run.ingest.rebuild, run.metrics) = (self.rebuild, self.metrics);
-        run.replay = self.machine.replay(self.inputs.selection()?);
+        run.replay = self.machine.replay(app, &self.inputs)?;
         run.timezone = self.inputs.timezone;
         let folder = app.folder(&self.output)?;
         let report = run.write(&app.context, &folder)?;

@@ -1,6 +1,7 @@
 //! Quantities as people write and read them.
 
 use jiff::tz::TimeZone;
+pub use jobcast::job::words::{count, duration, number};
 use jobcast::job::{Micros, parse_size_mib};
 
 /// A size such as `512MiB` or `4G`. A bare number could be bytes or megabytes, and is refused.
@@ -17,39 +18,22 @@ pub fn parse_positive(text: &str) -> Result<f64, String> {
     number.ok_or_else(|| "expected a number above zero".to_owned())
 }
 
-/// `1,234,567`, `1,234.5`, `12.35` or `0.001235`: grouped, and with about four digits that matter.
-pub fn number(value: f64) -> String {
-    if !value.is_finite() || value.abs() >= 1e18 {
-        return format!("{value:e}");
-    }
-    let decimals = (3.0 - value.abs().log10().floor()).clamp(1.0, 9.0) as usize;
-    let text = format!("{:.decimals$}", value.abs());
-    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-    let groups: Vec<_> = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    let (sign, fraction) = (if value < 0.0 { "-" } else { "" }, fraction.trim_end_matches('0'));
-    format!("{sign}{}{}{fraction}", groups.join(","), if fraction.is_empty() { "" } else { "." })
+/// A number that is zero or above.
+pub fn parse_amount(text: &str) -> Result<f64, String> {
+    let number = parse_real(text).ok().filter(|&number| number >= 0.0);
+    number.ok_or_else(|| "expected a number that is not negative".to_owned())
 }
 
-/// `1 job` or `4,046 jobs`.
-pub fn count(amount: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(amount as f64), if amount == 1 { "" } else { "s" })
+/// Any finite number.
+pub fn parse_real(text: &str) -> Result<f64, String> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| "expected a number".to_owned())
 }
 
-/// `0.25 s`, `4 min 10 s`, `4 h 39 min` or `12 d 3 h`.
-pub fn duration(seconds: f64) -> String {
-    if !(60.0..1e15).contains(&seconds) {
-        return format!("{} s", number(seconds));
-    }
-    let (small, per_large, names) = match seconds {
-        ..3599.5 => (1.0, 60, ["min", "s"]),
-        ..172_770.0 => (60.0, 60, ["h", "min"]),
-        _ => (3600.0, 24, ["d", "h"]),
-    };
-    let total = (seconds / small).round() as u64;
-    match (number((total / per_large) as f64), total % per_large) {
-        (large, 0) => format!("{large} {}", names[0]),
-        (large, rest) => format!("{large} {} {rest} {}", names[0], names[1]),
-    }
+/// A length of time such as `30s`, `1h30m`, `7d` or `1:30:00`. A bare number is seconds.
+pub fn parse_length(text: &str) -> Result<Micros, String> {
+    let length = jobcast::job::words::parse_length(text);
+    length.ok_or_else(|| "expected a length of time such as 30s, 5m, 1h30m or 7d".to_owned())
 }
 
 /// `512 MiB` or `1.5 TiB`.
@@ -87,18 +71,6 @@ pub fn printable(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn numbers_are_grouped_and_keep_the_digits_that_matter() {
-        let shown = [0.0, 999.96, 1_234_567.0, 11_767.988, -12.345_67, 0.001_234_56].map(number);
-        assert_eq!(shown, ["0", "1,000", "1,234,567", "11,768", "-12.35", "0.001235"]);
-    }
-
-    #[test]
-    fn durations_round_into_their_next_unit() {
-        let shown = [0.25, 250.0, 3599.7, 16_754.3, 172_799.0, 1_047_600.0].map(duration);
-        assert_eq!(shown, ["0.25 s", "4 min 10 s", "1 h", "4 h 39 min", "2 d", "12 d 3 h"]);
-    }
 
     #[test]
     fn a_size_needs_its_unit() {

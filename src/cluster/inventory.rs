@@ -12,6 +12,7 @@ use crate::job::Micros;
 #[non_exhaustive]
 pub struct Cluster {
     /// In the order in which first fit tries them. Names are unique.
+    #[serde(with = "super::saved")]
     pub nodes: Vec<Node>,
     /// The partitions that have settings. A node may name others.
     pub partitions: Vec<Partition>,

@@ -11,6 +11,7 @@ mod kinds;
 mod names;
 mod portion;
 mod read;
+mod saved;
 mod shape;
 mod slurm;
 mod variables;

@@ -13,6 +13,7 @@ mod record;
 pub(crate) mod size;
 pub mod state;
 mod window;
+pub mod words;
 
 pub(crate) use batch::{JobBatch, at, widen};
 pub(crate) use buffers::nulls;

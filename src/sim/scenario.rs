@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::units::{MAX_TOTAL, RESOURCES, fixed};
 use super::{Backfill, Order, Placement, PolicyKind, Scheduling, SimError};
 use crate::cluster::{Cluster, Node};
 
 /// A machine, and the policy that shares it out.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scenario {
     /// Cores in the machine.

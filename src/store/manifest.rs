@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::{ExtraColumn, PhaseCounts, Result, StoreError};
 use crate::job::{Column, Micros};
@@ -41,10 +42,12 @@ pub(crate) struct Manifest {
 pub(crate) struct Origin {
     pub policy: String,
     pub cores: f64,
-    /// How `cores` was arrived at: `given`, `header` or `peak`.
+    /// How `cores` was arrived at: `given`, `header`, `peak` or `cluster`.
     pub cores_from: String,
     pub mem_mib: Option<f64>,
     pub gpus: Option<f64>,
+    /// Present if the machine has nodes, and they all have as many cores.
+    pub cores_per_node: Option<f64>,
     pub backfill_depth: Option<usize>,
     pub from: Option<Micros>,
     pub to: Option<Micros>,
@@ -52,6 +55,31 @@ pub(crate) struct Origin {
     pub merged_clusters: bool,
     /// The `write_id` of the store that was replayed.
     pub input: String,
+    /// All that was simulated, of which the fields above are what queries need.
+    pub whole: Option<Verbatim>,
+}
+
+/// JSON that a store keeps and compares as text, without knowing what it means.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Verbatim(Box<RawValue>);
+
+impl Verbatim {
+    pub(crate) fn text(&self) -> &str {
+        self.0.get()
+    }
+}
+
+impl From<Box<RawValue>> for Verbatim {
+    fn from(json: Box<RawValue>) -> Self {
+        Self(json)
+    }
+}
+
+impl PartialEq for Verbatim {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
 }
 
 /// A file that has been ingested.

@@ -43,7 +43,7 @@ pub fn read_cluster(context: &Context, name: &str, zone: &TimeZone) -> Result<Cl
 }
 
 /// The name to show for the one file `name`, and its text, whatever its compression or encoding.
-pub(crate) fn read_small(context: &Context, name: &str) -> Result<(String, String)> {
+pub fn read_small(context: &Context, name: &str) -> Result<(String, String)> {
     match context.storage.find(name)? {
         Input::One(source) => read(&source),
         _ => Err(StudyError::NoText { file: name.to_owned(), why: "it is not one file".into() }),

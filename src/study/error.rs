@@ -33,6 +33,13 @@ pub enum StudyError {
     )]
     NoSize,
     #[error(
+        "no figure is called {name:?}: choose jobs, rejected, mean_bounded_slowdown, \
+         utilization_pct, gpu_utilization_pct, core_hours, gpu_hours, makespan_s or jobs_per_hour; \
+         or mean_, max_ or a percentile such as p95_, and then wait_s, queue_wait_s or run_s. Put \
+         gpu_ before it for GPU jobs, or [QUEUE] after it for one queue"
+    )]
+    UnknownFigure { name: String },
+    #[error(
         "{file} was not written by jobcast, and is left as it is; move it or choose another folder"
     )]
     ForeignFile { file: String },

@@ -10,7 +10,7 @@ mod pipeline;
 mod replay;
 mod run;
 
-pub use cluster_file::read_cluster;
+pub use cluster_file::{read_cluster, read_small};
 pub use compare::{Comparison, JobClasses, Pair};
 pub use cost::{
     Bounds, Bucket, Cost, CostModel, CostReport, JobCounts, MemoryCheck, TypeCost, UnplacedJob,
@@ -19,7 +19,9 @@ pub use cost::{
 pub use draft::draft_cluster;
 pub use error::StudyError;
 pub use export::{Export, ExportFormat, ExportReport};
-pub use replay::{Fidelity, Figures, Replay, ReplayReport, Sizing, Waits};
+pub use replay::{
+    Fidelity, Figure, Figures, NodeCount, Replay, ReplayReport, Sizing, Task, Waits, WhatIf,
+};
 pub use run::{Run, RunReport};
 
 type Result<T> = std::result::Result<T, StudyError>;

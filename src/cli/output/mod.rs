@@ -40,23 +40,23 @@ pub struct Printer {
 
 /// One row of results, built column by column.
 #[derive(Default)]
-pub struct Row(Vec<(&'static str, ArrayRef)>);
+pub struct Row(Vec<(String, ArrayRef)>);
 
 impl Row {
-    pub fn count(self, name: &'static str, value: u64) -> Self {
+    pub fn count(self, name: &str, value: u64) -> Self {
         self.with(name, Arc::new(UInt64Array::from(vec![value])))
     }
 
-    pub fn real(self, name: &'static str, value: Option<f64>) -> Self {
+    pub fn real(self, name: &str, value: Option<f64>) -> Self {
         self.with(name, Arc::new(Float64Array::from(vec![value])))
     }
 
-    pub fn text(self, name: &'static str, value: &str) -> Self {
+    pub fn text(self, name: &str, value: &str) -> Self {
         self.with(name, Arc::new(StringArray::from(vec![value])))
     }
 
-    fn with(mut self, name: &'static str, column: ArrayRef) -> Self {
-        self.0.push((name, column));
+    fn with(mut self, name: &str, column: ArrayRef) -> Self {
+        self.0.push((name.to_owned(), column));
         self
     }
 

@@ -108,7 +108,8 @@ fn cells(
 }
 
 fn quantity(column: &str, value: f64) -> String {
-    match column.rsplit_once('_') {
+    // A figure of one queue has that queue in brackets after its unit.
+    match column.split('[').next().and_then(|figure| figure.rsplit_once('_')) {
         Some((amount, "s")) if !amount.ends_with("core") && !amount.ends_with("gpu") => {
             units::duration(value)
         }

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use arrow::array::RecordBatch;
 
+use super::Task;
+use super::dictionary::{self, REQUEST_COLUMNS};
 use super::role::{self, Jobs, Role, micros};
+use super::what_if::Change;
 use crate::job::{Column, JobBatch, Micros, at, state};
 use crate::sim::{Arrivals, Rule, Scenario};
 use crate::store::{Part, Selection, Store};
@@ -15,11 +18,55 @@ const LINK_COLUMNS: [Column; 4] =
     [Column::Cluster, Column::JobId, Column::ArrayIndex, Column::State];
 
 /// The jobs of one part that go through the queue.
+#[derive(Clone)]
 pub(super) struct Page {
     pub part: usize,
-    /// The part's selected rows, with at least [`role::COLUMNS`].
+    /// The part's selected rows, with at least the columns that are [`tallied`].
     pub batches: Vec<RecordBatch>,
     pub arrivals: Arrivals,
+    /// The position of its first job that is running when the window opens.
+    pub first_running: usize,
+}
+
+impl Page {
+    /// Gives its jobs the times of a what-if. Attempts stay tied as they were in the log.
+    pub(super) fn change(&mut self, change: &Change) -> Result<()> {
+        let (out, window) = (&mut self.arrivals, change.window());
+        let logged = std::mem::take(&mut out.arrival);
+        out.run.clear();
+        out.limit.clear();
+        for batch in &mut self.batches {
+            *batch = change.apply(batch)?;
+            let jobs = Jobs::of(batch);
+            for row in jobs.rows().filter(|&row| jobs.role(row, window) == Role::Queued) {
+                push_times(&jobs, row, window.from.unwrap_or(Micros::MIN), 0, out);
+            }
+        }
+        for (index, rule) in &mut out.rules {
+            if let Rule::Until(until) = rule {
+                *until += out.arrival[*index] - logged[*index];
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `spent` is how long the job has run by `from`, when the replay begins.
+#[inline(always)]
+fn push_times(jobs: &Jobs, row: usize, from: Micros, spent: Micros, out: &mut Arrivals) {
+    let run = jobs.run(row);
+    out.arrival.push(jobs.arrivals[row].max(from));
+    out.run.push(run - spent);
+    out.limit.push(at(jobs.limits, row).map_or(run, micros) - spent);
+}
+
+/// The columns that the figures of `task` are gathered from.
+pub(super) fn tallied(task: &Task) -> Vec<Column> {
+    let scenario = &task.scenario;
+    let mut columns = Vec::from(role::COLUMNS);
+    columns.extend(role::NODE_COLUMNS.iter().filter(|_| scenario.uses_nodes()));
+    columns.extend(task.columns().chain(scenario.gpus.map(|_| Column::Gpus)));
+    columns
 }
 
 /// An attempt that another may follow.
@@ -36,8 +83,14 @@ struct Attempt {
 pub(super) struct Feed<'a> {
     store: &'a Store,
     selection: &'a Selection,
-    /// Those of memory and GPUs that the scenario counts.
+    /// What the tasks look at, beside times and cores.
     amounts: Vec<Column>,
+    nodes: bool,
+    requests: bool,
+    owners: bool,
+    tallied: Vec<Column>,
+    /// By part, for those that begin before the window.
+    first_running: Vec<usize>,
     next_part: usize,
     next_position: u64,
     /// By job id.
@@ -45,16 +98,34 @@ pub(super) struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    pub(super) fn new(store: &'a Store, selection: &'a Selection, scenario: &Scenario) -> Self {
-        let counted = [scenario.mem_mib.map(|_| Column::Mem), scenario.gpus.map(|_| Column::Gpus)];
-        let amounts = counted.into_iter().flatten().collect();
-        Self { store, selection, amounts, next_part: 0, next_position: 0, open: HashMap::default() }
+    /// A feed that serves all of `tasks`, which are all on nodes or all on pools.
+    pub(super) fn new(store: &'a Store, selection: &'a Selection, tasks: &[&Task]) -> Self {
+        let any = |uses: fn(&Scenario) -> bool| tasks.iter().any(|task| uses(&task.scenario));
+        let nodes = any(Scenario::uses_nodes);
+        let amounts = [
+            (nodes || any(|scenario| scenario.mem_mib.is_some())).then_some(Column::Mem),
+            (nodes || any(|scenario| scenario.gpus.is_some())).then_some(Column::Gpus),
+        ];
+        Self {
+            store,
+            selection,
+            amounts: amounts.into_iter().flatten().collect(),
+            nodes,
+            requests: any(Scenario::uses_requests),
+            owners: any(Scenario::uses_owners),
+            tallied: tasks.iter().flat_map(|task| tallied(task)).collect(),
+            first_running: Vec::new(),
+            next_part: 0,
+            next_position: 0,
+            open: HashMap::default(),
+        }
     }
 
     /// The jobs that are running when the window opens. They must be taken before any page.
     pub(super) fn running(&mut self) -> Result<Arrivals> {
         let (mut arrivals, from) = (Arrivals::default(), self.selection.window.from);
         for part in self.store.parts().iter().take_while(|part| Some(part.first_arrival) < from) {
+            self.first_running.push(arrivals.len());
             self.read(part, Role::Running, &mut arrivals)?;
         }
         Ok(arrivals)
@@ -68,7 +139,9 @@ impl<'a> Feed<'a> {
         arrivals: &mut Arrivals,
     ) -> Result<Vec<RecordBatch>> {
         let linked = part.continued > 0 || !self.open.is_empty();
-        let mut columns = [&role::COLUMNS[..], &self.amounts].concat();
+        let mut columns = [&self.tallied[..], &self.amounts].concat();
+        columns.extend(REQUEST_COLUMNS.iter().filter(|_| self.requests));
+        columns.extend([Column::UserName, Column::Account].iter().filter(|_| self.owners));
         columns.extend(LINK_COLUMNS.iter().filter(|_| linked));
         let batches = self.store.select_from(part, self.selection, &columns);
         let batches = batches.collect::<std::result::Result<Vec<_>, _>>()?;
@@ -86,20 +159,13 @@ impl<'a> Feed<'a> {
     }
 
     fn append(&mut self, batch: &RecordBatch, wanted: Role, linked: bool, out: &mut Arrivals) {
-        let (jobs, window) = (Jobs::of(batch), self.selection.window);
+        let (jobs, window) = (Jobs::on(batch, self.nodes), self.selection.window);
         let from = window.from.unwrap_or(Micros::MIN);
         for row in jobs.rows().filter(|&row| jobs.role(row, window) == wanted) {
-            let (index, run) = (out.arrival.len(), jobs.run(row));
-            let limit = at(jobs.limits, row).map_or(run, micros);
+            let index = out.arrival.len();
             let spent = if wanted == Role::Running { from - jobs.starts.value(row) } else { 0 };
-            out.arrival.push(jobs.arrivals[row].max(from));
-            out.run.push(run - spent);
-            out.limit.push(limit - spent);
+            push_times(&jobs, row, from, spent, out);
             out.cores.push(jobs.size(row));
-            for &column in &self.amounts {
-                let amounts = if column == Column::Mem { &mut out.mem_mib } else { &mut out.gpus };
-                amounts.push(at(batch.reals(column), row).unwrap_or(0.0));
-            }
             if wanted == Role::Running {
                 out.rules.push((index, Rule::Running));
             }
@@ -112,6 +178,29 @@ impl<'a> Feed<'a> {
                 out.rules.extend(rules.map(|rule| (index, rule)));
             }
             self.next_position += 1;
+        }
+        if self.requests || self.owners || !self.amounts.is_empty() {
+            let rows = jobs.rows().filter(|&row| jobs.role(row, window) == wanted);
+            self.append_needs(&jobs, &rows.collect::<Vec<_>>(), out);
+        }
+    }
+
+    /// What `rows` ask for beside cores, a column at a time.
+    fn append_needs(&self, jobs: &Jobs, rows: &[usize], out: &mut Arrivals) {
+        for &column in &self.amounts {
+            let amounts = if column == Column::Mem { &mut out.mem_mib } else { &mut out.gpus };
+            let values = jobs.batch.reals(column);
+            amounts.extend(rows.iter().map(|&row| at(values, row).unwrap_or(0.0)));
+        }
+        if self.nodes {
+            out.nodes.extend(rows.iter().map(|&row| jobs.nodes(row)));
+        }
+        if self.requests {
+            dictionary::add_requests(jobs.batch, rows, &mut out.requests);
+        }
+        if self.owners {
+            dictionary::add_names(jobs.batch, rows, Column::UserName, &mut out.users);
+            dictionary::add_names(jobs.batch, rows, Column::Account, &mut out.accounts);
         }
     }
 
@@ -163,6 +252,7 @@ impl Iterator for Feed<'_> {
         self.next_part = index + 1;
         let mut arrivals = Arrivals::default();
         let batches = self.read(part, Role::Queued, &mut arrivals);
-        Some(batches.map(|batches| Page { part: index, batches, arrivals }))
+        let first_running = self.first_running.get(index).copied().unwrap_or(0);
+        Some(batches.map(|batches| Page { part: index, batches, arrivals, first_running }))
     }
 }

@@ -2,34 +2,48 @@
 //!
 //! Three stages overlap. `feed` reads the few columns that the simulator needs, a part at a time.
 //! `ledger` runs the simulator, and notes each start by the job's position. As soon as all jobs of
-//! a part are decided, a worker adds them to the `figures` and joins the wide columns to them as a
+//! a part are decided, a worker adds them to the `tally` and joins the wide columns to them as a
 //! part of the `result`. Parts are separate files, so a starving job holds up only its own.
 
+mod dictionary;
+mod entries;
 mod feed;
 mod fidelity;
+mod figure;
 mod figures;
+mod group;
 mod ledger;
+mod node_count;
+mod outcome;
 mod percentile;
+mod report;
 mod result;
 mod role;
+mod stage;
+mod tally;
+mod task;
+mod waits;
+mod what_if;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 pub use fidelity::Fidelity;
+pub use figure::Figure;
 pub use figures::{Figures, Waits};
+pub use node_count::NodeCount;
+pub use report::{ReplayReport, Sizing};
+pub use task::Task;
+pub use what_if::WhatIf;
 
-use self::feed::Feed;
-use self::figures::Tally;
-use self::ledger::Ledger;
-use super::pipeline::ahead;
+use self::stage::Source;
 use super::{Result, StudyError};
 use crate::analysis::peak_cores;
+use crate::cluster::Cluster;
 use crate::job::{Column, JobBatch};
-use crate::sim::{PolicyKind, Scenario, Simulator};
+use crate::sim::{PolicyKind, Scenario, Scheduling, SimError};
 use crate::storage::Location;
-use crate::store::{
-    Context, Manifest, Origin, Part, Selection, Store, StoreError, Transaction, Unit,
-};
+use crate::store::{Context, Manifest, Selection, Store, StoreError, Transaction, Unit};
 
 /// What to simulate.
 ///
@@ -54,47 +68,37 @@ pub struct Replay {
     pub mem_mib: Option<f64>,
     /// GPUs in the pool. Without it, the jobs' GPUs are ignored.
     pub gpus: Option<f64>,
+    /// Nodes, in place of a pool. [`Replay::on`] also chooses the policy that goes with them.
+    pub cluster: Option<Arc<Cluster>>,
+    /// More or fewer of the cluster's nodes, by kind.
+    pub node_counts: BTreeMap<String, NodeCount>,
+    /// How many there are of each licence, beside or in place of the cluster's.
+    pub licenses: BTreeMap<String, f64>,
     /// The scheduling policy.
     pub policy: PolicyKind,
+    /// What the site adds to the policy, or changes in it.
+    pub scheduling: Scheduling,
     /// How many waiting jobs the policy sees. By default, all.
     pub backfill_depth: Option<usize>,
+    /// Whether to find out how long each job waited for each [`Cause`](crate::sim::Cause).
+    pub explain: bool,
+    /// How the jobs differ from the log's.
+    pub what_if: WhatIf,
+    /// What to measure beyond the headline figures.
+    pub figures: Vec<Figure>,
     /// The jobs to replay. A window starts warm, and its figures cover the arrivals in it.
     pub selection: Selection,
     /// Put the jobs of several clusters on one machine, which is otherwise refused.
     pub merge_clusters: bool,
 }
 
-/// Where the size of a simulated machine came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Sizing {
-    /// The user gave it.
-    Given,
-    /// The log states it.
-    Header,
-    /// It is the most cores that the log's jobs held at once.
-    Peak,
-}
-
-/// The outcome of a [`Replay`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ReplayReport {
-    /// What was simulated.
-    pub scenario: Scenario,
-    /// Where its size came from.
-    pub sizing: Sizing,
-    /// How the jobs fared.
-    pub figures: Figures,
-    /// How far to trust that.
-    pub fidelity: Fidelity,
-    /// The simulated store, if one was asked for.
-    pub store: Option<Store>,
-    /// Whether that store held this very replay already, so that nothing was simulated.
-    pub reused: bool,
-}
-
 impl Replay {
+    /// A replay on the nodes of `cluster`: under `slurm`, if it has Slurm's settings.
+    pub fn on(cluster: impl Into<Arc<Cluster>>) -> Self {
+        let Scenario { cluster, policy, .. } = Scenario::on(cluster);
+        Self { cluster, policy, ..Self::default() }
+    }
+
     /// Replays `store`. With an `output`, the result is written there, in place of any earlier one.
     pub fn run(
         &self,
@@ -104,56 +108,48 @@ impl Replay {
     ) -> Result<ReplayReport> {
         let earlier = self.validate(output)?;
         self.check_clusters(store)?;
-        let (cores, sizing) = match (self.cores, store.stated_cores()) {
-            (Some(cores), _) => (cores, Sizing::Given),
-            (None, Some(cores)) => (cores, Sizing::Header),
-            (None, None) => {
-                let peak = peak_cores(context, store, &self.selection)?.filter(|&peak| peak > 0.0);
-                // A sum of fractions can fall a hair short of what the jobs need together.
-                (((peak.ok_or(StudyError::NoSize)? * 1e3) - 1e-3).ceil() / 1e3, Sizing::Peak)
-            }
-        };
-        let (scenario, origin) = (self.scenario(cores), self.origin(store, cores, sizing));
+        let (mut task, sizing) = self.task(|| self.own_size(context, store))?;
+        (task.compares, task.scenario.list_nodes) = (true, output.is_some());
+        let origin = self.origin(store, &task, sizing);
+        if let Some(same) = earlier.as_ref().filter(|it| it.manifest().is_result_of(&origin))
+            && let Some(saved) = ReplayReport::of(same)
+        {
+            let report = self.report(store, task, sizing, saved.figures);
+            return Ok(ReplayReport { store: earlier, reused: true, ..report });
+        }
 
-        let same =
-            earlier.as_ref().map(Store::manifest).filter(|earlier| earlier.is_result_of(&origin));
-        let known = same.and_then(|same| serde_json::from_value(same.figures.clone()?).ok());
-        let reused = known.is_some();
-        let (figures, result) = match (known, output) {
-            (Some(figures), _) => (figures, earlier),
-            (None, None) => (self.simulate(context, store, &scenario, None)?.0, None),
-            (None, Some(root)) => {
-                let transaction = Transaction::begin(root, earlier.as_ref())?;
-                let (figures, parts) =
-                    match self.simulate(context, store, &scenario, Some(&transaction)) {
-                        Err(StudyError::Store(error)) => {
-                            return Err(transaction.explain(error).into());
-                        }
-                        outcome => outcome?,
-                    };
-                let (scenario, saved) = (Some(origin), serde_json::to_value(&figures).ok());
-                let manifest = Manifest { scenario, figures: saved, parts, ..Manifest::default() };
-                (figures, Some(transaction.commit(manifest)?))
-            }
+        context.progress.begin("Simulating", Some(store.counts().total()), Unit::Jobs);
+        let source = Source { context, store, selection: &self.selection };
+        let Some(root) = output else {
+            let (figures, _) = source.alone(&task, None)?;
+            return Ok(self.report(store, task, sizing, figures));
         };
-        let fidelity = Fidelity::judge(self, store, &scenario, sizing, &figures);
-        Ok(ReplayReport { scenario, sizing, figures, fidelity, store: result, reused })
+        let transaction = Transaction::begin(root, earlier.as_ref())?;
+        let (figures, parts) = match source.alone(&task, Some(&transaction)) {
+            Err(StudyError::Store(error)) => return Err(transaction.explain(error).into()),
+            outcome => outcome?,
+        };
+        let report = self.report(store, task, sizing, figures);
+        let manifest = Manifest {
+            scenario: Some(origin),
+            figures: report.saved(),
+            extra: result::extra_columns(&report.scenario),
+            parts,
+            ..Manifest::default()
+        };
+        Ok(ReplayReport { store: Some(transaction.commit(manifest)?), ..report })
     }
 
     /// Refuses what is wrong whatever the jobs are, and returns the result that is at `output`.
     pub(super) fn validate(&self, output: Option<&Location>) -> Result<Option<Store>> {
-        Simulator::new(&self.scenario(self.cores.unwrap_or(1.0)))?;
+        self.task(|| Ok((1.0, Sizing::Peak)))?.0.check()?;
         match output.map(Store::open).transpose()?.flatten() {
-            Some(store) if !store.is_simulated() => Err(StoreError::WrongKind {
-                store: store.location().to_string(),
-                holds: "a store of logs",
-            }
-            .into()),
+            Some(store) if !store.is_simulated() => Err(store.wrong_kind().into()),
             earlier => Ok(earlier),
         }
     }
 
-    fn check_clusters(&self, store: &Store) -> Result<()> {
+    pub(super) fn check_clusters(&self, store: &Store) -> Result<()> {
         if self.merge_clusters || store.clusters().len() < 2 {
             return Ok(());
         }
@@ -169,84 +165,52 @@ impl Replay {
         Ok(StoreError::unless_one_cluster(chosen.iter().map(Option::as_deref).collect())?)
     }
 
-    fn scenario(&self, cores: f64) -> Scenario {
-        let Self { mem_mib, gpus, policy, backfill_depth, .. } = *self;
-        Scenario { mem_mib, gpus, policy, backfill_depth, ..Scenario::new(cores) }
-    }
-
-    fn origin(&self, store: &Store, cores: f64, sizing: Sizing) -> Origin {
-        Origin {
-            policy: self.policy.to_string(),
-            cores,
-            cores_from: sizing.name().to_owned(),
-            mem_mib: self.mem_mib,
-            gpus: self.gpus,
-            backfill_depth: self.backfill_depth,
-            from: self.selection.window.from,
-            to: self.selection.window.to,
-            filter: self.selection.filter.as_ref().map(ToString::to_string),
-            merged_clusters: self.merge_clusters,
-            input: store.manifest().write_id.clone(),
+    /// The cores of the log's own machine.
+    pub(super) fn own_size(&self, context: &Context, store: &Store) -> Result<(f64, Sizing)> {
+        if let Some(cores) = store.stated_cores() {
+            return Ok((cores, Sizing::Header));
         }
+        let peak = peak_cores(context, store, &self.selection)?.filter(|&peak| peak > 0.0);
+        // A sum of fractions can fall a hair short of what the jobs need together.
+        Ok((((peak.ok_or(StudyError::NoSize)? * 1e3) - 1e-3).ceil() / 1e3, Sizing::Peak))
     }
 
-    fn simulate(
+    /// The work to be done. `own_size` is asked only for a pool whose size is not given.
+    pub(super) fn task(
         &self,
-        context: &Context,
-        store: &Store,
-        scenario: &Scenario,
-        output: Option<&Transaction>,
-    ) -> Result<(Figures, Vec<Part>)> {
-        context.progress.begin("Simulating", Some(store.counts().total()), Unit::Jobs);
-        let (selection, window) = (&self.selection, self.selection.window);
-        let (mut feed, mut simulator) =
-            (Feed::new(store, selection, scenario), Simulator::new(scenario)?);
-        let warm = feed.running()?;
-        simulator.feed(&warm, &mut Default::default())?;
-
-        let tally = Tally::new(context, window);
-        let (columns, workers) = match output {
-            Some(_) => (Column::ALL, context.workers(128 << 20)),
-            None => (&role::COLUMNS[..], context.threads.clamp(1, 2)),
+        own_size: impl FnOnce() -> Result<(f64, Sizing)>,
+    ) -> Result<(Task, Sizing)> {
+        let Self { cores, mem_mib, gpus, policy, backfill_depth, explain, what_if, .. } = *self;
+        let refuse = |why: &str| Err(SimError::Setting(why.to_owned()).into());
+        let (machine, sizing) = match &self.cluster {
+            Some(_) if cores.or(mem_mib).or(gpus).is_some() => {
+                return refuse("a cluster's nodes give its cores, memory and GPUs");
+            }
+            Some(cluster) => {
+                (Scenario::on(node_count::resized(cluster, &self.node_counts)?), Sizing::Cluster)
+            }
+            None if !self.node_counts.is_empty() => return refuse("a pool has no nodes to count"),
+            None => {
+                let (cores, sizing) = cores.map_or_else(own_size, |it| Ok((it, Sizing::Given)))?;
+                (Scenario { mem_mib, gpus, ..Scenario::new(cores) }, sizing)
+            }
         };
-        let mut parts = std::thread::scope(|scope| {
-            let pages = ahead(context, scope, 2, feed);
-            let ledger =
-                Ledger::new(context, simulator, pages, warm.len() as u64, output.is_none());
-            context.map(workers, ledger, |page| {
-                let page = page?;
-                let part = &store.parts()[page.part];
-                let batches = match &page.batches {
-                    Some(batches) => batches.clone(),
-                    None => store
-                        .select_from(part, selection, columns)
-                        .collect::<std::result::Result<_, _>>()?,
-                };
-                let fates = page.fates(&batches, window);
-                tally.add(page.part, &batches, &fates)?;
-                context.progress.advance(part.file.rows);
-                let Some(transaction) = output else { return Ok(None) };
-                let rows = result::join(&batches, &fates)?;
-                let written =
-                    (!rows.is_empty()).then(|| transaction.add_part((page.part, 0), &rows));
-                Result::Ok(written.transpose()?.map(|written| (page.part, written)))
-            })
-        })?;
-        parts.sort_by_key(|part| part.as_ref().map(|&(index, _)| index));
-        Ok((
-            tally.finish(scenario.cores)?,
-            parts.into_iter().flatten().map(|(_, part)| part).collect(),
-        ))
+        let (licenses, scheduling) = (self.licenses.clone(), self.scheduling.clone());
+        let scenario =
+            Scenario { licenses, policy, scheduling, backfill_depth, explain, ..machine };
+        Ok((Task { what_if, figures: self.figures.clone(), ..Task::new(scenario) }, sizing))
     }
-}
 
-impl Sizing {
-    /// `given`, `header` or `peak`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Given => "given",
-            Self::Header => "header",
-            Self::Peak => "peak",
-        }
+    /// What is said of `task`, which came from this replay and gave `figures`.
+    pub(super) fn report(
+        &self,
+        store: &Store,
+        task: Task,
+        sizing: Sizing,
+        figures: Figures,
+    ) -> ReplayReport {
+        let fidelity = Fidelity::judge(self, store, &task.scenario, sizing, &figures);
+        let Task { scenario, what_if, .. } = task;
+        ReplayReport { scenario, what_if, sizing, figures, fidelity, store: None, reused: false }
     }
 }

@@ -16,8 +16,9 @@ const HELD_VALUES: usize = 1 << 18;
 const DIGIT_BITS: u32 = 16;
 
 /// Lengths of time, none negative. Most logs have whole seconds, so most values are only counted.
+#[derive(Default)]
 pub(super) struct Distribution {
-    /// Pages that are never touched take no memory.
+    /// It grows to reach the greatest.
     seconds: Vec<u64>,
     /// Each with how often it came in a row, since like jobs start together.
     others: Vec<[u64; 2]>,
@@ -28,17 +29,6 @@ pub(super) struct Distribution {
 }
 
 impl Distribution {
-    pub(super) fn new() -> Self {
-        Self {
-            seconds: vec![0; COUNTED_SECONDS],
-            others: Vec::new(),
-            spilled: None,
-            count: 0,
-            sum: 0,
-            greatest: 0,
-        }
-    }
-
     #[inline]
     pub(super) fn add(&mut self, length: Micros) {
         let length = length.max(0) as u64;
@@ -46,10 +36,20 @@ impl Distribution {
         self.greatest = self.greatest.max(length);
         match self.seconds.get_mut((length / SECOND as u64) as usize) {
             Some(count) if length.is_multiple_of(SECOND as u64) => *count += 1,
-            _ => match self.others.last_mut() {
-                Some([last, times]) if *last == length => *times += 1,
-                _ => self.others.push([length, 1]),
-            },
+            _ => self.add_rare(length),
+        }
+    }
+
+    fn add_rare(&mut self, length: u64) {
+        let seconds = (length / SECOND as u64) as usize;
+        if seconds < COUNTED_SECONDS && length.is_multiple_of(SECOND as u64) {
+            self.seconds.resize((seconds + 1).next_power_of_two(), 0);
+            self.seconds[seconds] = 1;
+            return;
+        }
+        match self.others.last_mut() {
+            Some([last, times]) if *last == length => *times += 1,
+            _ => self.others.push([length, 1]),
         }
     }
 
@@ -69,9 +69,7 @@ impl Distribution {
     }
 
     fn visit(&self, mut see: impl FnMut(u64, u64)) -> io::Result<()> {
-        let used =
-            &self.seconds[..COUNTED_SECONDS.min((self.greatest / SECOND as u64) as usize + 1)];
-        let counted = (0..).zip(used).filter(|&(_, &times)| times > 0);
+        let counted = (0..).zip(&self.seconds).filter(|&(_, &times)| times > 0);
         counted.for_each(|(seconds, &times)| see(seconds * SECOND as u64, times));
         self.others.iter().for_each(|&[value, times]| see(value, times));
         if let Some(mut file) = self.spilled.as_ref() {
@@ -133,7 +131,7 @@ mod tests {
             1 => n * 7919 % 1_000_003,
             _ => n * 104_729 % 5_000_011 * SECOND,
         };
-        let (context, mut distribution) = (Context::default(), Distribution::new());
+        let (context, mut distribution) = (Context::default(), Distribution::default());
         let mut all: Vec<Micros> = (0..900_001).map(|n| length(n * 2 / 3)).collect();
         for chunk in all.chunks(100_000) {
             chunk.iter().for_each(|&length| distribution.add(length));

@@ -1,6 +1,6 @@
 //! What part each row of the job table plays in a replay, and what becomes of it.
 
-use arrow::array::{Float64Array, RecordBatch, TimestampMicrosecondArray};
+use arrow::array::{AsArray, Float64Array, RecordBatch, TimestampMicrosecondArray};
 
 use crate::job::{Column, JobBatch, Micros, SECOND, Window, at};
 use crate::sim::Rejection;
@@ -15,6 +15,9 @@ pub(super) const COLUMNS: [Column; 7] = [
     Column::TimeLimit,
     Column::Cores,
 ];
+
+/// Those that tell what a job needs of another machine's nodes.
+pub(super) const NODE_COLUMNS: [Column; 3] = [Column::Nodes, Column::Exclusive, Column::ReqCores];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -36,6 +39,7 @@ pub(super) enum Fate {
 /// The rows of a batch, as a replay sees them. Only a job that started has a `start_time`, and
 /// only a live one lacks an `end_time`, so the phase need not be read.
 pub(super) struct Jobs<'a> {
+    pub batch: &'a RecordBatch,
     pub arrivals: &'a [Micros],
     pub submits: &'a TimestampMicrosecondArray,
     pub starts: &'a TimestampMicrosecondArray,
@@ -44,11 +48,22 @@ pub(super) struct Jobs<'a> {
     ends: &'a TimestampMicrosecondArray,
     as_of: &'a TimestampMicrosecondArray,
     suspended: Option<&'a Float64Array>,
+    gpus: Option<&'a Float64Array>,
+    /// Whether some may have been given whole nodes, and so more cores than they need elsewhere.
+    padded: bool,
 }
 
 impl<'a> Jobs<'a> {
     pub(super) fn of(batch: &'a RecordBatch) -> Self {
+        Self::on(batch, false)
+    }
+
+    /// On nodes, it also reads [`NODE_COLUMNS`].
+    pub(super) fn on(batch: &'a RecordBatch, nodes: bool) -> Self {
         Self {
+            batch,
+            gpus: batch.has(Column::Gpus).then(|| batch.reals(Column::Gpus)),
+            padded: nodes && batch.has(Column::Exclusive) && batch.has(Column::ReqCores),
             arrivals: batch.times(Column::ArrivalTime).values(),
             submits: batch.times(Column::SubmitTime),
             starts: batch.times(Column::StartTime),
@@ -99,7 +114,26 @@ impl<'a> Jobs<'a> {
     /// Its cores. A job whose log does not say is taken to hold one.
     #[inline(always)]
     pub(super) fn size(&self, row: usize) -> f64 {
-        at(self.cores, row).unwrap_or(1.0)
+        let held = at(self.cores, row).unwrap_or(1.0);
+        if self.padded { self.asked(row).map_or(held, |asked| asked.min(held)) } else { held }
+    }
+
+    /// The cores that an exclusive job asked for, before the log's machine rounded them up.
+    fn asked(&self, row: usize) -> Option<f64> {
+        let exclusive = at(self.batch.column(Column::Exclusive as usize).as_boolean(), row)?;
+        let asked = at(self.batch.reals(Column::ReqCores), row).filter(|_| exclusive)?;
+        Some(asked.max(self.nodes(row).into()))
+    }
+
+    /// Its nodes, or 0 if any number will do.
+    #[inline(always)]
+    pub(super) fn nodes(&self, row: usize) -> u32 {
+        at(self.batch.counts(Column::Nodes), row).map_or(0, |n| n.clamp(0, u32::MAX.into()) as u32)
+    }
+
+    #[inline(always)]
+    pub(super) fn gpus(&self, row: usize) -> Option<f64> {
+        at(self.gpus?, row)
     }
 }
 
