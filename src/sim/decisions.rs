@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Billing;
 use crate::job::Micros;
 
 /// What became of the jobs, by position. The simulator only appends, and names each job once.
@@ -17,6 +18,8 @@ pub struct Decisions {
     pub nodes: Vec<Range<u32>>,
     /// The jobs that can never run.
     pub rejected: Vec<(u64, Rejection)>,
+    /// What an elastic cluster has cost. Its `started` are in no particular order.
+    pub billing: Billing,
 }
 
 impl Decisions {
@@ -37,6 +40,7 @@ impl Decisions {
         self.details.clear();
         self.nodes.clear();
         self.rejected.clear();
+        self.billing.clear();
     }
 }
 
@@ -129,6 +133,10 @@ pub enum Rejection {
     Quota,
     /// The nodes that it could use have retired.
     Retired,
+    /// No type of instance is large enough, and nor are the servers.
+    InstanceType,
+    /// It has more hosts than there may be instances.
+    InstanceCap,
 }
 
 impl Rejection {
@@ -146,6 +154,8 @@ impl Rejection {
             Self::Partition => "is longer or wider than its partition allows",
             Self::Quota => "needs more than its user or account may hold",
             Self::Retired => "needs nodes that have retired",
+            Self::InstanceType => "fits no instance type",
+            Self::InstanceCap => "needs more instances than the cap allows",
         }
     }
 }

@@ -73,9 +73,17 @@ impl<M: Machine> Round<'_, M> {
     #[inline(always)]
     pub fn start(&mut self, job: &Job<M::Demand>) {
         let Site { now, machine, running, ties, .. } = &mut *self.site;
-        self.decisions.started.push((job.position, *now));
+        if !M::RESTARTS {
+            self.decisions.started.push((job.position, *now));
+        }
         let (allocation, run) = machine.allocate(job, *now, self.decisions);
         running.push(ties.start(job.position, *now, run), allocation);
+    }
+
+    /// The machine, and where it reports what it has done.
+    #[inline]
+    pub fn machine_and_decisions(&mut self) -> (&mut M, &mut Decisions) {
+        (&mut self.site.machine, self.decisions)
     }
 
     /// Gives up on a waiting job.
@@ -218,6 +226,9 @@ impl<M: Machine, P: Scheduler<M>> Engine<M, P> {
 
 impl<M: Machine, P: Scheduler<M>> Replay for Engine<M, P> {
     fn receive(&mut self, arrivals: &Arrivals) -> Result<(), SimError> {
+        if M::RESTARTS && !arrivals.rules.is_empty() {
+            return Err(SimError::Setting("an elastic cluster takes no rules".to_owned()));
+        }
         self.inbox.receive(arrivals, &mut self.site.machine)
     }
 

@@ -28,6 +28,7 @@ mod choices;
 mod decisions;
 mod engine;
 mod error;
+mod fleet;
 mod inbox;
 mod machine;
 mod policy;
@@ -42,6 +43,7 @@ pub use arrivals::{Arrivals, Dictionary, Request, Rule};
 pub use choices::{Backfill, Charged, Estimate, Order, Placement, PolicyKind, Sharing};
 pub use decisions::{Cause, Decisions, Detail, Rejection};
 pub use error::SimError;
+pub use fleet::{Billing, Charge, Fleet, Host, Lease, Reuse, Servers};
 pub use scenario::Scenario;
 pub use scheduling::{FairShare, Priorities, Quota, Scheduling};
 
@@ -74,6 +76,17 @@ impl Simulator {
             totals => assemble(scenario, totals),
         };
         Ok(Self { engine })
+    }
+
+    /// An elastic cluster with no instance yet, which launches those that `chooser` picks.
+    ///
+    /// # Errors
+    /// If a setting of `fleet` is out of range.
+    pub fn elastic(fleet: &Fleet, chooser: &crate::cloud::Chooser) -> Result<Self, SimError> {
+        fleet.check()?;
+        let machine = machine::elastic::Elastic::new(fleet, chooser);
+        let policy = policy::Dispatch::new(fleet);
+        Ok(Self { engine: Box::new(Engine::new(machine, policy, Some(policy::Dispatch::DEPTH))) })
     }
 
     /// Takes the next jobs, and appends what can be decided without seeing later ones.

@@ -1,5 +1,6 @@
 //! Machines: what a job's request means, whether it fits, and what it holds while it runs.
 
+pub(super) mod elastic;
 mod pool;
 mod timeline;
 
@@ -18,6 +19,10 @@ pub(super) trait Machine: Send {
     type Allocation: Copy + Send;
     /// What a policy is told of a job that has ended.
     type Ended;
+
+    /// Whether a job may start later than it is allocated, and more than once. Such a machine
+    /// reports each job's start itself, and takes no [`Rule`](super::Rule).
+    const RESTARTS: bool = false;
 
     /// Which of cores, memory and GPUs it looks at.
     fn counts(&self) -> [bool; 3];

@@ -1,8 +1,10 @@
 //! Policies: which waiting jobs start. A policy owns its queue and knows no true run time.
 
+mod dispatch;
 mod easy;
 mod fcfs;
 
+pub(super) use dispatch::Dispatch;
 pub(super) use easy::Easy;
 pub(super) use fcfs::Fcfs;
 

@@ -1,0 +1,216 @@
+//! An elastic cluster: how it is set up, and what it is billed for.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::SimError;
+use super::units::{MAX_LIMIT, MAX_TOTAL};
+use crate::cloud::{Config, Pool};
+use crate::job::{Micros, Window};
+
+const MAX_SERVERS: u64 = 1_000_000;
+const MAX_KINDS: usize = 1000;
+
+/// A cluster that launches instances for its jobs, beside any servers that are always there.
+///
+/// `docs/elastic.md` has the exact rules.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fleet {
+    /// From an instance's launch until it can run a job.
+    pub boot: Micros,
+    /// From the end of its last job until it is terminated.
+    pub idle: Micros,
+    /// The time between two rounds of launches. At 0, a job launches its instances at once.
+    pub period: Micros,
+    /// The least that an instance is billed for.
+    pub minimum_charge: Micros,
+    /// Jobs that run for less than this use spot.
+    pub spot_limit: Micros,
+    /// Which instances a job may join.
+    pub reuse: Reuse,
+    /// Owned servers and reserved instances, which jobs try first.
+    pub servers: Vec<Servers>,
+    /// How long after its arrival a job stops waiting for those, and goes to the cloud.
+    pub burst_after: Micros,
+    /// The most instances alive at once, not counting `servers`.
+    pub max_instances: Option<u64>,
+    /// How often a busy spot instance is taken back, on average, in an hour.
+    pub interruptions_per_hour: f64,
+    /// Decides when that happens.
+    pub seed: u64,
+    /// Dollars on top of the price of each instance-hour.
+    pub extra_price: f64,
+    /// Only time inside this is billed.
+    pub window: Window,
+}
+
+/// Which instances a job may join, in place of launching its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reuse {
+    /// None.
+    #[default]
+    Never,
+    /// An idle one, of the type and pool that it would have launched.
+    Idle,
+    /// Also a busy one, where that adds less to the bill than its own would cost while it ran.
+    Pack,
+}
+
+/// Like machines that are there throughout, and run as many jobs as fit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Servers {
+    /// How many there are.
+    pub count: u32,
+    /// The cores of each.
+    pub cores: f64,
+    /// The memory of each. Without it, any job's memory fits.
+    pub mem_mib: Option<f64>,
+    /// The GPUs of each.
+    pub gpus: f64,
+    /// What each costs for an hour, used or not.
+    pub price: f64,
+}
+
+/// What an elastic cluster has been billed for, since this was last cleared.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Billing {
+    /// One for each job that started, once the last of its costs is known.
+    pub charges: Vec<Charge>,
+    /// Instances that have been terminated. They cost what the charges of their jobs add up to.
+    pub leases: Vec<Lease>,
+    /// The most instances that were alive at once.
+    pub peak_instances: u64,
+    /// The core-seconds that jobs held inside the window, on each of [`Fleet::servers`].
+    pub server_core_s: Vec<f64>,
+    /// When a job last left one of those.
+    pub servers_used_until: Option<Micros>,
+}
+
+/// Where a job ran to its end, and its share of the bill.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Charge {
+    /// The job.
+    pub position: u64,
+    /// When the attempt that finished started.
+    pub start: Micros,
+    /// What its first host was.
+    pub host: Host,
+    /// Which one that was. Servers and instances are each numbered from 0.
+    pub number: u64,
+    /// How many hosts it had.
+    pub hosts: u32,
+    /// How many earlier attempts were interrupted.
+    pub interruptions: u32,
+    /// Dollars, for all its attempts.
+    pub cost: f64,
+}
+
+/// A kind of machine that a job can run on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Host {
+    /// One of those at this place in [`Fleet::servers`].
+    Server(u32),
+    /// An instance of the type at this place in the chooser's list.
+    Instance(u32, Pool),
+}
+
+/// Instances that were launched together, had the same jobs, and were terminated together.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Lease {
+    /// Their type's place in the chooser's list.
+    pub index: usize,
+    /// How they were bought.
+    pub pool: Pool,
+    /// How many there were.
+    pub count: u32,
+    /// The time inside the window for which each is billed.
+    pub span: Range<Micros>,
+    /// How much of that each spent booting, or waiting for its job's other hosts to boot.
+    pub boot: Micros,
+    /// How much of it each spent running jobs. The rest was idle.
+    pub busy: Micros,
+}
+
+impl Fleet {
+    /// The cluster that `config` describes, but for its reserved instances.
+    ///
+    /// Without sharing no instance can come free for a waiting job, so nothing waits for a period.
+    pub fn new(config: &Config) -> Self {
+        let (model, shared) = (&config.cluster, config.cluster.share_instances);
+        Self {
+            boot: model.boot,
+            idle: model.idle,
+            period: if shared { model.scheduling_period } else { 0 },
+            minimum_charge: config.minimum_charge,
+            spot_limit: config.spot_limit,
+            reuse: if shared { Reuse::Pack } else { Reuse::Never },
+            servers: Vec::new(),
+            burst_after: 0,
+            max_instances: None,
+            interruptions_per_hour: 0.0,
+            seed: 0,
+            extra_price: 0.0,
+            window: Window::default(),
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), SimError> {
+        let lengths = [
+            ("the boot time", self.boot),
+            ("the idle time", self.idle),
+            ("the scheduling period", self.period),
+            ("the minimum charge", self.minimum_charge),
+            ("the wait before bursting", self.burst_after),
+        ];
+        let mut amounts = vec![
+            ("the rate of interruptions", self.interruptions_per_hour, 0.0),
+            ("the extra price", self.extra_price, 0.0),
+        ];
+        amounts.extend(self.servers.iter().flat_map(|kind| {
+            [
+                ("a server's cores", kind.cores, 1.0),
+                ("a server's memory", kind.mem_mib.unwrap_or(1.0), 1.0),
+                ("a server's GPUs", kind.gpus, 0.0),
+                ("a server's price", kind.price, 0.0),
+            ]
+        }));
+        let length = lengths.iter().find(|(_, length)| !(0..=MAX_LIMIT).contains(length));
+        let amount = amounts.iter().find(|(_, value, least)| !(*least..=MAX_TOTAL).contains(value));
+        let servers: u64 = self.servers.iter().map(|kind| u64::from(kind.count)).sum();
+        let why = if let Some((what, _)) = length {
+            format!("{what} must be from 0 to 1,000 years")
+        } else if let Some((what, value, least)) = amount {
+            format!("{what} must be from {least} to 1e12, and is {value}")
+        } else if servers > MAX_SERVERS || self.servers.len() > MAX_KINDS {
+            format!("there may be at most {MAX_SERVERS} servers, of {MAX_KINDS} kinds")
+        } else {
+            return Ok(());
+        };
+        Err(SimError::Setting(why))
+    }
+}
+
+impl Servers {
+    /// Servers that cost nothing, have no GPUs, and never lack memory.
+    pub fn new(count: u32, cores: f64) -> Self {
+        Self { count, cores, mem_mib: None, gpus: 0.0, price: 0.0 }
+    }
+}
+
+impl Billing {
+    pub(super) fn clear(&mut self) {
+        self.charges.clear();
+        self.leases.clear();
+        self.peak_instances = 0;
+        self.server_core_s.clear();
+        self.servers_used_until = None;
+    }
+}
