@@ -80,6 +80,7 @@ fn total(report: &CostReport) -> RecordBatch {
             .real("commitment_per_hour", Some(savings.commitments.per_hour()))
             .real("uncommitted_cost", Some(report.uncommitted_cost()));
     }
+    let row = super::elastic::figures(row, report);
     let per_core_hour = (report.core_hours > 0.0).then(|| report.total_cost / report.core_hours);
     row.real("yearly_cost", report.yearly_cost())
         .real("core_hours", Some(report.core_hours))

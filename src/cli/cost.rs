@@ -1,10 +1,13 @@
 //! `jobcast cost`.
 
+use std::io::Write;
+
 use jobcast::cloud::{Commit, Config, MemoryBasis, NameFilter, Term};
 use jobcast::job::{Micros, SECOND};
-use jobcast::study::{Cost, CostModel};
+use jobcast::study::{Cost, CostModel, HourlyStats};
 
 use super::bill::Show;
+use super::elastic::ElasticFlags;
 use super::inputs::{self, Inputs};
 use super::pricing::{self, Pricing};
 use super::{App, Failure, Result, units};
@@ -16,6 +19,8 @@ Examples:
   jobcast cost sacct.txt                       What these jobs would cost on EC2, and in a year
   jobcast cost store --commit best             The same with the cheapest Savings Plans
   jobcast cost store --region eu-west-1 --memory used --show families
+  jobcast cost store --model elastic --share-instances --workbook cost.xlsx
+  jobcast cost store --model elastic --owned count=40,cores=64,price=0.9 --burst-after 30m
   jobcast cost jobs.csv --config config.yml --prices instance_type_info.json
   jobcast cost store -o priced && jobcast sql priced -c 'select account, sum(cost) from jobs group by 1'";
 
@@ -28,6 +33,12 @@ pub struct Args {
     /// Write each job with its instance type, pool and cost to this store, in place of any earlier result
     #[arg(short, long, value_name = "STORE")]
     output: Option<String>,
+    /// Write the bill to this Excel workbook, in which commitments can be tried
+    #[arg(long, value_name = "FILE")]
+    workbook: Option<String>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "workbook")]
+    force: bool,
     /// How jobs come by instances
     #[arg(long, value_enum, default_value_t)]
     model: Model,
@@ -62,6 +73,8 @@ pub struct Args {
     /// The same for projects, or accounts
     #[arg(long, value_name = "REGEXES", value_parser = parse_names, allow_hyphen_values = true, help_heading = "Choosing jobs")]
     projects: Option<NameFilter>,
+    #[command(flatten)]
+    elastic: ElasticFlags,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -69,6 +82,8 @@ enum Model {
     /// Each job on instances of its own, for just the time that it ran
     #[default]
     PerJob,
+    /// A cluster that launches instances as jobs arrive, and pays for their boot and idle time
+    Elastic,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -83,6 +98,8 @@ impl Args {
         let cost = self.request(app)?;
         let output = self.output.as_deref().map(|name| app.folder(name)).transpose()?;
         cost.validate(output.as_ref())?;
+        let workbook =
+            self.workbook.as_ref().map(|name| app.create(name, self.force)).transpose()?;
         let store = self.inputs.open(app, &self.names)?;
         let report = cost.run(&app.context, &store, output.as_ref())?;
 
@@ -91,6 +108,10 @@ impl Args {
             app.note(format!("{clusters} clusters are priced together; --where chooses one"));
         }
         pricing::tell(app, &report, zone);
+        if let Some(mut file) = workbook {
+            file.write_all(&jobcast::report::workbook(&HourlyStats::of(&report))?)?;
+            file.finish()?;
+        }
         app.printer(zone).show(self.show.table(&report)?)
     }
 
@@ -116,7 +137,11 @@ impl Args {
         let mut cost = Cost::new(self.pricing.table(app)?);
         (cost.config, cost.selection, cost.commit) = (config, selection, self.commit.clone());
         cost.model = match self.model {
-            Model::PerJob => CostModel::PerJob,
+            Model::PerJob if self.elastic == ElasticFlags::default() => CostModel::PerJob,
+            Model::PerJob => {
+                return Err(Failure::usage("the flags of the elastic model need --model elastic"));
+            }
+            Model::Elastic => CostModel::Elastic(self.elastic.cluster(&mut cost.config)),
         };
         Ok(cost)
     }

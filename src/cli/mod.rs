@@ -8,13 +8,17 @@ mod app;
 mod bill;
 mod compare;
 mod cost;
+mod elastic;
 mod error;
 mod export;
 mod generate;
+mod hcs;
 mod ingest;
 mod inputs;
 mod inventory;
+mod job_analyzer;
 mod machine;
+mod model_compute_cluster;
 mod nodes;
 mod output;
 mod prices;
@@ -66,6 +70,8 @@ enum Command {
     Nodes(nodes::Args),
     Cost(cost::Args),
     Prices(prices::Args),
+    JobAnalyzer(job_analyzer::Args),
+    ModelComputeCluster(model_compute_cluster::Args),
     Export(export::Args),
     Generate(generate::Args),
 }
@@ -84,6 +90,8 @@ pub fn main() -> ExitCode {
         Command::Nodes(args) => args.run(&app),
         Command::Cost(args) => args.run(&app),
         Command::Prices(args) => args.run(&app),
+        Command::JobAnalyzer(args) => args.run(&app),
+        Command::ModelComputeCluster(args) => args.run(&app),
         Command::Export(args) => args.run(&app),
         Command::Generate(args) => args.run(&app),
     };

@@ -47,6 +47,18 @@ enum Arch {
 }
 
 impl Pricing {
+    /// In place of flags that are not given, takes HCS's two files if the current folder has them.
+    pub fn look_where_hcs_does(&mut self, app: &App) {
+        let files =
+            [(&mut self.config, "config.yml"), (&mut self.prices, "instance_type_info.json")];
+        for (flag, name) in files {
+            if flag.is_none() && std::path::Path::new(name).is_file() {
+                app.note(format!("reading {name} in the current folder"));
+                *flag = Some(name.to_owned());
+            }
+        }
+    }
+
     pub fn table(&self, app: &App) -> Result<PriceTable> {
         let read = self.prices.as_deref().map(|name| study::read_prices(&app.context, name));
         Ok(read.transpose()?.unwrap_or_else(PriceTable::built_in))

@@ -35,6 +35,10 @@ pub struct Config {
     pub threads_per_core: u32,
     /// Which of a job's figures is the memory that it needs.
     pub memory: MemoryBasis,
+    /// The least memory of a job that requested none, in MiB.
+    pub default_mem_mib: f64,
+    /// What the use of such a job is multiplied by.
+    pub memory_headroom: f64,
     /// How many times as fast as the log's machine an instance runs a job.
     pub speed: f64,
     /// Jobs that run for less than this may use spot.
@@ -111,6 +115,8 @@ impl Default for Config {
             min_clock_ghz: 0.0,
             threads_per_core: 1,
             memory: MemoryBasis::Requested,
+            default_mem_mib: 0.0,
+            memory_headroom: 1.0,
             speed: 1.0,
             spot_limit: 60 * MINUTE,
             minimum_charge: MINUTE,
@@ -157,6 +163,18 @@ impl Config {
             split_jobs: false,
             ..Self::default()
         }
+    }
+
+    /// The MiB that a job needs, if anything says.
+    #[inline]
+    pub fn memory_mib(&self, requested: Option<f64>, used: Option<f64>) -> Option<f64> {
+        let picked = self.memory.pick(requested, used);
+        if requested.is_some_and(|mib| mib > 0.0) {
+            return picked;
+        } else if self.default_mem_mib > 0.0 || self.memory_headroom != 1.0 {
+            return Some((used.unwrap_or(0.0) * self.memory_headroom).max(self.default_mem_mib));
+        }
+        picked
     }
 
     /// How long a job takes on an instance, if it took `run` on the log's machine.

@@ -58,6 +58,7 @@ pub use error::{LogError, OptionError};
 pub use format::Format;
 pub use options::{DateOrder, DecimalMark, Delimiter, LogOptions, MemoryScope, MemoryUnit};
 pub use pieces::{Piece, Pieces};
+pub(crate) use slurm::HCS_SACCT_FIELDS;
 pub use table::{ColumnMap, TableDecoder};
 pub use tally::Tally;
 pub use write::{Encoder, Omitted, TextFormat};

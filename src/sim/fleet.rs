@@ -162,7 +162,8 @@ impl Fleet {
         }
     }
 
-    pub(super) fn check(&self) -> Result<(), SimError> {
+    /// Refuses settings that are out of range.
+    pub fn check(&self) -> Result<(), SimError> {
         let lengths = [
             ("the boot time", self.boot),
             ("the idle time", self.idle),

@@ -43,6 +43,13 @@ pub enum StudyError {
         "{file} was not written by jobcast, and is left as it is; move it or choose another folder"
     )]
     ForeignFile { file: String },
+    #[error(
+        "{file} was not written by jobcast or has been changed since, and is left as it is; move \
+         it, choose another place, or add --force"
+    )]
+    ChangedFile { file: String },
+    #[error("cannot query the scheduler with {program}: {why}")]
+    Query { program: String, why: String },
 }
 
 impl From<StorageError> for StudyError {

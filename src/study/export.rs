@@ -3,13 +3,15 @@
 use std::fmt;
 use std::io::Write;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Float64Array, RecordBatch};
 use parquet::arrow::ArrowWriter;
 
 use super::Result;
 use super::pipeline::ahead;
-use crate::job::{self, Column, Micros};
+use crate::cloud::Config;
+use crate::job::{self, Column, JobBatch, Micros};
 use crate::logs::{Anonymizer, Encoder, Machine, Omitted, TextFormat};
 use crate::store::{Context, Selection, Store, StoreError, Unit, writer_properties};
 use crate::workload::{Generator, Workload};
@@ -31,6 +33,8 @@ pub struct Export {
     pub format: ExportFormat,
     /// Replaces names, if present.
     pub anonymizer: Option<Anonymizer>,
+    /// If present, each job's memory is written as what it needs under these choices.
+    pub memory_of: Option<Config>,
 }
 
 /// What an [`Export`] wrote.
@@ -46,7 +50,7 @@ pub struct ExportReport {
 impl Export {
     /// Writes `format`, with names as they are.
     pub fn new(format: ExportFormat) -> Self {
-        Self { format, anonymizer: None }
+        Self { format, anonymizer: None, memory_of: None }
     }
 
     /// Writes the selected rows of a store, in time order.
@@ -125,9 +129,16 @@ impl Export {
         Ok(report)
     }
 
-    fn prepare(&self, context: &Context, batch: RecordBatch) -> Result<RecordBatch> {
+    fn prepare(&self, context: &Context, mut batch: RecordBatch) -> Result<RecordBatch> {
         context.check()?;
         context.progress.advance(batch.num_rows() as u64);
+        if let Some(config) = &self.memory_of {
+            let figures = batch.reals(Column::Mem).iter().zip(batch.reals(Column::MemUsed));
+            let needs = figures.map(|(asked, used)| config.memory_mib(asked, used).unwrap_or(0.0));
+            let mut columns = batch.columns().to_vec();
+            columns[Column::Mem as usize] = Arc::new(Float64Array::from_iter_values(needs));
+            batch = RecordBatch::try_new(batch.schema(), columns)?;
+        }
         Ok(self.anonymizer.as_ref().map(|anonymizer| anonymizer.apply(&batch)).unwrap_or(batch))
     }
 }

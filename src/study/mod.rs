@@ -6,6 +6,7 @@ mod cost;
 mod draft;
 mod error;
 mod export;
+mod hcs;
 mod pipeline;
 mod replay;
 mod run;
@@ -13,12 +14,15 @@ mod run;
 pub use cluster_file::{read_cluster, read_small};
 pub use compare::{Comparison, JobClasses, Pair};
 pub use cost::{
-    Bounds, Bucket, Cost, CostModel, CostReport, JobCounts, MemoryCheck, TypeCost, UnplacedJob,
-    import_prices, read_config, read_prices,
+    Bounds, Bucket, Cost, CostModel, CostReport, Elastic, ElasticFigures, JobCounts, MemoryCheck,
+    TypeCost, UnplacedJob, import_prices, read_config, read_prices,
 };
 pub use draft::draft_cluster;
 pub use error::StudyError;
 pub use export::{Export, ExportFormat, ExportReport};
+pub use hcs::{
+    Buckets, FamilyHours, HcsLayout, HourlyStats, OutputFolder, RateClass, SchedulerQuery,
+};
 pub use replay::{
     Fidelity, Figure, Figures, NodeCount, Replay, ReplayReport, Sizing, Task, Waits, WhatIf,
 };

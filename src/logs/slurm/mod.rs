@@ -14,5 +14,6 @@ mod tres;
 
 pub(super) use jobcomp::claim as claim_jobcomp;
 pub(super) use json::{SlurmJson, claim_objects};
+pub(crate) use layout::HCS as HCS_SACCT_FIELDS;
 pub(super) use layout::{claim_fixed_width, claim_header, claim_headerless};
 pub(super) use tres::{Extras, Tres};

@@ -139,7 +139,9 @@ impl Scheduler<Elastic> for Dispatch {
     fn notice(&mut self, event: Event<Elastic>) {
         match event {
             Event::Arrived(job) if job.demand.on_servers.hosts == 0 => self.leaving.push(job),
-            Event::Arrived(job) if job.demand.in_cloud.hosts == 0 => self.captive.jobs.push_back(job),
+            Event::Arrived(job) if job.demand.in_cloud.hosts == 0 => {
+                self.captive.jobs.push_back(job)
+            }
             Event::Arrived(job) => self.patient.jobs.push_back(job),
             Event::Ended(stay) => self.ended.push(stay),
             _ => {}

@@ -107,7 +107,7 @@ impl<'a> Source<'a> {
             };
             let [suspended, cores, requested_mib, used_mib, gpus] =
                 [suspended, cores, requested, used, gpus].map(|column| at(column?, row));
-            let mem_mib = config.memory.pick(requested_mib, used_mib).unwrap_or(0.0);
+            let mem_mib = config.memory_mib(requested_mib, used_mib).unwrap_or(0.0);
             let whole = Need::new(cores.unwrap_or(1.0), mem_mib, gpus.unwrap_or(0.0));
             let nodes = at(nodes, row).filter(|&nodes| nodes > 0);
             let (hosts, need) = self.chooser.spread(whole, nodes);

@@ -3,6 +3,7 @@
 //! A model turns the `jobs` into instance-hours, and counts them in a `tally`. The rest is the same
 //! for all models: commitments, the `report`, its `notes`, and the priced store of `result`.
 
+mod elastic;
 mod files;
 mod jobs;
 mod notes;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use elastic::{Elastic, ElasticFigures};
 pub use files::{import_prices, read_config, read_prices};
 pub use report::{CostReport, TypeCost};
 pub use tally::{Bucket, JobCounts, MemoryCheck, UnplacedJob};
@@ -64,6 +66,8 @@ pub enum CostModel {
     /// Each job has instances of its own, for just the time that it ran in the log.
     #[default]
     PerJob,
+    /// The jobs are replayed on a cluster that launches and terminates instances for them.
+    Elastic(Elastic),
 }
 
 /// Which jobs belong to a window. The bill is cut at its bounds either way.
@@ -87,6 +91,7 @@ struct Priced {
     /// The parts of the priced store, if one is written, and the columns that they add.
     parts: Vec<Part>,
     columns: Vec<ExtraColumn>,
+    elastic: Option<elastic::Outcome>,
 }
 
 impl Cost {
@@ -132,8 +137,9 @@ impl Cost {
         let source = Source::new(self, &chooser, store);
         let priced = match &self.model {
             CostModel::PerJob => per_job::price(context, &source, transaction.as_ref()),
+            CostModel::Elastic(it) => elastic::price(context, &source, it, transaction.as_ref()),
         };
-        let Priced { meter, mut tally, parts, columns } = match (priced, &transaction) {
+        let Priced { meter, mut tally, parts, columns, elastic } = match (priced, &transaction) {
             (Err(super::StudyError::Store(error)), Some(transaction)) => {
                 return Err(transaction.explain(error).into());
             }
@@ -148,7 +154,11 @@ impl Cost {
                 usage.cover(hour..hour + 1)?;
             }
         }
+        let other_costs = elastic.as_ref().map(|it| it.other_costs(&mut usage)).transpose()?;
         let mut report = CostReport::new(&source, tally, usage);
+        report.other_costs = other_costs.unwrap_or_default();
+        report.total_cost += report.other_costs.values().sum::<f64>();
+        report.elastic = elastic.map(|outcome| outcome.figures);
         if let Some(transaction) = transaction {
             context.check()?;
             report.store = Some(result::commit(transaction, &report, parts, columns)?);
@@ -168,6 +178,9 @@ impl Cost {
                 return Err(CloudError::Setting(why).into());
             }
         }
+        if let CostModel::Elastic(cluster) = &self.model {
+            cluster.fleet(self, &chooser)?.check()?;
+        }
         Ok(chooser)
     }
 }
@@ -177,6 +190,7 @@ impl CostModel {
     pub fn name(&self) -> &'static str {
         match self {
             Self::PerJob => "per-job",
+            Self::Elastic(_) => "elastic",
         }
     }
 }

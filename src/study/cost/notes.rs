@@ -42,7 +42,9 @@ impl CostReport {
             seconds => format!("a minimum charge of {seconds} seconds"),
         });
         notes.push(format!("each job gets the cheapest instances that fit: {}", rules.join("; ")));
-        if self.model == CostModel::PerJob {
+        if let CostModel::Elastic(cluster) = &self.model {
+            notes.extend(cluster.assumptions(config));
+        } else {
             notes.push(
                 "the bill leaves out boot and idle time, spot interruptions, storage, data \
                  transfer, licences and tax"

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::Source;
 use super::tally::{Bucket, JobCounts, MemoryCheck, Tally, UnplacedJob};
-use super::{Bounds, CostModel, result};
+use super::{Bounds, CostModel, ElasticFigures, elastic, result};
 use crate::cloud::{Config, HOUR, InstanceType, Pool, Provenance, Savings, Usage};
 use crate::job::Micros;
 use crate::store::Store;
@@ -29,6 +29,8 @@ pub struct CostReport {
     pub other_costs: BTreeMap<String, f64>,
     /// What the commitments came to, if any were asked for.
     pub savings: Option<Savings>,
+    /// What only the elastic model finds.
+    pub elastic: Option<ElasticFigures>,
     /// The instance-hours in each hour.
     #[serde(skip)]
     pub usage: Usage,
@@ -101,6 +103,7 @@ impl CostReport {
             spot_cost,
             other_costs: BTreeMap::new(),
             savings,
+            elastic: None,
             usage,
             period: period.filter(|it| !it.is_empty()).map(|it| (it.start, it.end)),
             jobs: tally.jobs,
@@ -134,6 +137,11 @@ impl CostReport {
     /// The bill of a year that is like the period.
     pub fn yearly_cost(&self) -> Option<f64> {
         Some(self.total_cost * YEAR_HOURS / self.period_hours()?)
+    }
+
+    /// The bill without the owned servers.
+    pub fn cloud_cost(&self) -> f64 {
+        self.total_cost - self.other_costs.get(elastic::OWNED).copied().unwrap_or(0.0)
     }
 
     /// What the bill would be with no commitment.

@@ -34,6 +34,7 @@ pub use figures::{Figures, Waits};
 pub use node_count::NodeCount;
 pub use report::{ReplayReport, Sizing};
 pub use task::Task;
+pub(super) use waits::Pair as WaitPair;
 pub use what_if::WhatIf;
 
 use self::stage::Source;

@@ -11,7 +11,7 @@ use crate::study::Result;
 
 /// Waits from submission and from arrival. For most jobs they are the same, and are noted once.
 #[derive(Default)]
-pub(super) struct Pair {
+pub(in crate::study) struct Pair {
     from_both: Distribution,
     from_submit: Distribution,
     from_arrival: Distribution,
@@ -32,7 +32,7 @@ pub(super) struct Moments([f64; 5]);
 
 impl Pair {
     #[inline]
-    pub(super) fn add(&mut self, start: Micros, submit: Option<Micros>, arrival: Micros) {
+    pub(in crate::study) fn add(&mut self, start: Micros, submit: Option<Micros>, arrival: Micros) {
         if submit == Some(arrival) {
             return self.from_both.add(start - arrival);
         }
@@ -42,7 +42,7 @@ impl Pair {
         self.from_arrival.add(start - arrival);
     }
 
-    pub(super) fn spill(&mut self, context: &Context) -> Result<()> {
+    pub(in crate::study) fn spill(&mut self, context: &Context) -> Result<()> {
         let all = [&mut self.from_both, &mut self.from_submit, &mut self.from_arrival];
         all.into_iter().try_for_each(|distribution| distribution.spill(context))
     }
@@ -55,7 +55,7 @@ impl Pair {
         [&self.from_both, &self.from_arrival]
     }
 
-    pub(super) fn waits(&self) -> io::Result<Waits> {
+    pub(in crate::study) fn waits(&self) -> io::Result<Waits> {
         let (waits, queue_waits) = (self.since_submit(), self.since_arrival());
         Ok(Waits {
             mean_s: mean_s(&waits),

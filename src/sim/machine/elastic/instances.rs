@@ -269,7 +269,11 @@ impl Instances {
         self.alive -= u64::from(count);
         let end = at.max(launched + self.minimum_charge);
         let idle = billed(self.window, paid_to..end) as f64;
-        accounts.settle(last, idle * self.stocks[market as usize].price * f64::from(count), billing);
+        accounts.settle(
+            last,
+            idle * self.stocks[market as usize].price * f64::from(count),
+            billing,
+        );
         let span = self.window.clip(launched, end);
         if !span.is_empty() || self.window.contains(launched) {
             let (index, pool) = (market as usize / 2, pool(market));

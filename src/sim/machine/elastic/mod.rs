@@ -276,7 +276,8 @@ impl Machine for Elastic {
             let (job, nodes) = (Need::new(cores, memory, gpus), batch.nodes.get(row).copied());
             let (hosts, each) = self.chooser.spread(job, nodes.map(i64::from));
             let each = in_whole_cores(each);
-            let cheapest = |pool| self.chooser.cheapest(each, pool).map(|it| market(it.index, it.pool));
+            let cheapest =
+                |pool| self.chooser.cheapest(each, pool).map(|it| market(it.index, it.pool));
             let spot = batch.run[row] < self.fleet.spot_limit;
             let own = cheapest(if spot { Pool::Spot } else { Pool::OnDemand });
             let at_risk = spot && self.fleet.interruptions_per_hour > 0.0;
@@ -285,7 +286,9 @@ impl Machine for Elastic {
             Order {
                 arrival: batch.arrival[row],
                 on_servers: self.rack.shape(job, nodes.unwrap_or(0)).unwrap_or(NO_FIT),
-                in_cloud: own.filter(|_| allowed).map_or(NO_FIT, |_| Shape { hosts, need: room(each) }),
+                in_cloud: own
+                    .filter(|_| allowed)
+                    .map_or(NO_FIT, |_| Shape { hosts, need: room(each) }),
                 markets: [own, safe].map(|market| market.unwrap_or(NONE)),
                 account: NONE,
             }
@@ -303,7 +306,9 @@ impl Machine for Elastic {
     #[inline]
     fn fits(&mut self, job: &ElasticJob) -> bool {
         self.found = Found::Own;
-        self.fleet.max_instances.is_none_or(|most| self.instances.alive + self.to_launch(job) <= most)
+        self.fleet
+            .max_instances
+            .is_none_or(|most| self.instances.alive + self.to_launch(job) <= most)
     }
 
     #[inline]
