@@ -14,6 +14,8 @@ mod read;
 mod saved;
 mod shape;
 mod slurm;
+#[cfg(test)]
+mod tests;
 mod variables;
 mod write;
 

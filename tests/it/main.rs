@@ -6,6 +6,7 @@ mod archive;
 mod commands;
 mod cost;
 mod growth;
+mod nodes;
 mod oracle;
 mod prices;
 mod proxy;
