@@ -176,6 +176,7 @@ pub(super) fn detect(head: &Head<'_>) -> Result<Found, LogError> {
         slurm::claim_fixed_width,
         |head| claim_delimited(head, head.headers().skip(1).chain(head.given_header())),
         slurm::claim_headerless,
+        super::uberun_trace::claim,
         table::claim_incomplete,
     ];
     formats.iter().find_map(|claim| claim(head).transpose()).unwrap_or_else(|| Err(unknown(head)))

@@ -28,6 +28,8 @@ choices! {
         Batsim = "batsim",
         /// Uberun's history.
         Uberun = "uberun",
+        /// Uberun's trace of jobs to simulate.
+        UberunTrace = "uberun-trace",
         /// The job CSV of the HPC Cost Simulator.
         HcsCsv = "hcs-csv",
         /// Any other delimited table of jobs.

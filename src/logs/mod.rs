@@ -50,6 +50,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod uberun;
+mod uberun_trace;
 mod write;
 
 pub use anonymize::Anonymizer;

@@ -57,6 +57,7 @@ notes! {
     LimitInSeconds: "A time limit with no unit was taken as seconds; --map time_limit=NAME:min names another",
     MinutesAndSeconds: "A duration of two parts, such as 1:30, was taken as minutes and seconds",
     OnSubmitHost: "Jobs of the scheduler and local universes, such as DAGMan, were passed over, since they hold no slot",
+    NoDuration: "Jobs with a duration of 0 take no time, unless one of Uberun's policies predicts it from --profile",
     NoJobId: "Rows have no job id",
     Realigned: "Rows with the delimiter or a line break inside a field were realigned",
     StrayStep: "Steps that do not follow their job add nothing to its usage",

@@ -134,3 +134,12 @@ fn traces_joined_end_to_end_keep_their_own_origins() {
     let log = try_read(joined, &LogOptions::default(), 1).unwrap();
     assert_eq!(log.rows("submit_time")[2..5], ["1709539240", "1000", "1030"]);
 }
+
+#[test]
+fn a_trace_of_uberun_is_known_without_a_header() {
+    let log = read("mg-16,16,30,0\r\n\"ep-28\",28,0,100\r\nlu-16,many,0,0\r\n");
+    assert_eq!(log.format, Format::UberunTrace);
+    let columns = "job_id name cores submit_time start_time end_time";
+    assert_eq!(log.rows(columns), ["0|mg-16|16|30|30|30", "1|ep-28|28|0|0|100"]);
+    assert_eq!(log.rejects[0].reason, "processes \"many\" is no count");
+}
