@@ -6,7 +6,7 @@ mod archive;
 mod commands;
 mod cost;
 mod growth;
-mod nodes;
+mod inventory;
 mod oracle;
 mod prices;
 mod proxy;
