@@ -88,7 +88,6 @@ impl<M: Machine> Round<'_, M> {
 
     /// Gives up on a waiting job.
     #[cold]
-    #[allow(dead_code)]
     pub fn reject(&mut self, job: &Job<M::Demand>, why: Rejection) {
         self.decisions.rejected.push((job.position, why));
         self.site.ties.abandon(job.position, self.site.now);
@@ -96,7 +95,6 @@ impl<M: Machine> Round<'_, M> {
     }
 
     /// Whether a waiting job has a fixed end, or another job may wait for its end.
-    #[allow(dead_code)]
     pub fn is_tied(&self, job: &Job<M::Demand>) -> bool {
         self.site.ties.binds(job.position)
     }

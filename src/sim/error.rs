@@ -82,3 +82,9 @@ pub enum SimError {
     #[error("jobs were fed to a simulator that had begun to drain")]
     Drained,
 }
+
+impl SimError {
+    pub(super) fn setting(problem: impl Into<String>) -> Self {
+        Self::Setting(problem.into())
+    }
+}

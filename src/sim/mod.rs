@@ -30,6 +30,7 @@ mod engine;
 mod error;
 mod fleet;
 mod inbox;
+mod lanes;
 mod machine;
 mod policy;
 mod queue;
@@ -44,12 +45,14 @@ pub use choices::{Backfill, Charged, Estimate, Order, Placement, PolicyKind, Sha
 pub use decisions::{Cause, Decisions, Detail, Rejection};
 pub use error::SimError;
 pub use fleet::{Billing, Charge, Fleet, Host, Lease, Reuse, Servers};
+pub use policy::{CustomPolicy, Pass, Policy, Waiting};
 pub use scenario::Scenario;
 pub use scheduling::{FairShare, Priorities, Quota, Scheduling};
 
 use engine::{Engine, Replay};
 use machine::Pool;
-use policy::{Easy, Fcfs};
+use machine::nodes::Nodes;
+use policy::{Composed, Custom, Easy, Fcfs};
 
 /// How many decisions one call makes before it hands them back.
 const DECISIONS_PER_CALL: usize = 1 << 16;
@@ -63,12 +66,10 @@ impl Simulator {
     /// An empty machine with an empty queue.
     ///
     /// # Errors
-    /// If a size in the scenario is not a number from 0.001 to 10¹².
+    /// If a size in the scenario is not a number from 0.001 to 10¹², or a setting is out of range.
     pub fn new(scenario: &Scenario) -> Result<Self, SimError> {
         if !scenario.is_plain() {
-            return Err(SimError::Setting(
-                "only a pool in order of arrival is simulated".to_owned(),
-            ));
+            return Ok(Self { engine: on_nodes(scenario)? });
         }
         // Most replays count cores alone, and get an engine compiled for just that.
         let engine = match scenario.totals()? {
@@ -111,6 +112,21 @@ impl Simulator {
         self.engine.close();
         self.engine.advance(DECISIONS_PER_CALL, decisions)
     }
+}
+
+fn on_nodes(scenario: &Scenario) -> Result<Box<dyn Replay>, SimError> {
+    scenario.check()?;
+    let (nodes, depth) = (Nodes::new(scenario)?, scenario.backfill_depth);
+    Ok(match &scenario.scheduling.custom {
+        Some(custom) => {
+            let policy = Custom::new(custom, &nodes);
+            Box::new(Engine::new(nodes, policy, depth))
+        }
+        None => {
+            let policy = Composed::new(scenario, &nodes);
+            Box::new(Engine::new(nodes, policy, depth))
+        }
+    })
 }
 
 fn assemble<const D: usize>(scenario: &Scenario, totals: [Option<i64>; D]) -> Box<dyn Replay> {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::units::{MAX_TOTAL, RESOURCES, fixed};
 use super::{Backfill, Order, Placement, PolicyKind, Scheduling, SimError};
-use crate::cluster::{Cluster, Node};
+use crate::cluster::{Cluster, Node, SlurmSettings};
+use crate::job::Micros;
 
 /// A machine, and the policy that shares it out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,9 +89,10 @@ impl Scenario {
     pub fn uses_requests(&self) -> bool {
         self.uses_nodes()
             || !self.licenses.is_empty()
+            || self.scheduling.custom.is_some()
             || self.scheduling.sharing != super::Sharing::Never
             || matches!(self.choices(), (Order::Priority | Order::Multifactor, ..))
-            || matches!(self.choices(), (_, Backfill::Slurm, _))
+            || matches!(self.choices(), (_, Backfill::Slurm | Backfill::Withhold, _))
     }
 
     /// Whether it looks at the jobs' users and accounts.
@@ -99,8 +101,38 @@ impl Scenario {
         (rules.per_user, rules.per_account) != (none.per_user, none.per_account)
             || rules.estimate == super::Estimate::History
             || rules.sharing != none.sharing
-            || matches!(self.choices(), (Order::FairShare | Order::Multifactor, ..))
-            || matches!(self.choices(), (_, Backfill::Slurm, _))
+            || rules.custom.is_some()
+            || self.fair_share_half_life().is_some()
+            || (self.choices().1 == Backfill::Slurm && self.slurm().bf_max_job_user.is_some())
+    }
+
+    /// The settings for Slurm that are in force.
+    pub(super) fn slurm(&self) -> SlurmSettings {
+        let own = self.cluster.as_ref().and_then(|cluster| cluster.slurm.as_ref());
+        self.scheduling.slurm.as_ref().or(own).cloned().unwrap_or_default()
+    }
+
+    /// How fast past use fades, if the order looks at it.
+    pub(super) fn fair_share_half_life(&self) -> Option<Micros> {
+        match self.choices().0 {
+            Order::FairShare => Some(self.scheduling.fair_share.half_life),
+            Order::Multifactor => {
+                self.slurm().priority.filter(|it| it.fair_share > 0.0).map(|it| it.half_life)
+            }
+            _ => None,
+        }
+    }
+
+    /// Refuses settings that are out of range.
+    pub(super) fn check(&self) -> Result<(), SimError> {
+        let licenses = self.cluster.iter().flat_map(|cluster| &cluster.licenses);
+        match licenses.chain(&self.licenses).find(|(_, count)| !(0.0..=MAX_TOTAL).contains(*count))
+        {
+            Some((name, count)) => {
+                Err(SimError::setting(format!("there are {count} licences of {name}")))
+            }
+            None => self.scheduling.check(&self.slurm()),
+        }
     }
 
     /// Whether it is a pool in order of arrival, and nothing more.

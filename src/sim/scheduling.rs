@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backfill, Charged, Estimate, Order, Placement, Sharing};
+use super::units::{MAX_LIMIT, MAX_TOTAL};
+use super::{Backfill, Charged, CustomPolicy, Estimate, Order, Placement, Sharing, SimError};
 use crate::cluster::SlurmSettings;
 use crate::job::{Micros, SECOND};
 
@@ -39,6 +40,9 @@ pub struct Scheduling {
     /// The requests that [`Placement::BestFit`] counts, as cores, MiB and GPUs on one node. With
     /// none, they are the commonest among the jobs that have arrived so far.
     pub job_types: Vec<[f64; 3]>,
+    /// A policy of your own, in place of the order and the backfilling. It is not saved.
+    #[serde(skip)]
+    pub custom: Option<CustomPolicy>,
 }
 
 /// A job's priority is that of its queue, plus that of its QOS, plus its ageing. Highest goes first.
@@ -75,6 +79,52 @@ pub struct Quota {
     pub jobs: Option<u64>,
     /// How many cores.
     pub cores: Option<f64>,
+}
+
+impl Scheduling {
+    /// Refuses numbers that mean nothing, here or in the settings for Slurm that are in force.
+    pub(super) fn check(&self, slurm: &SlurmSettings) -> Result<(), SimError> {
+        let (Priorities { queues, qos, per_hour }, fair) = (&self.priorities, &self.fair_share);
+        let weights = slurm.priority.clone().unwrap_or_default();
+        let factors =
+            [weights.age, weights.fair_share, weights.job_size, weights.partition, weights.qos];
+        let is_amount = |amount: &f64| (0.0..=MAX_TOTAL).contains(amount);
+        let are_times =
+            |times: &[Micros], least| times.iter().all(|time| (least..=MAX_LIMIT).contains(time));
+        let quotas = [self.per_user, self.per_account];
+        let rules = [
+            (
+                queues.values().chain(qos.values()).all(|it| is_amount(&it.abs())),
+                "a priority must lie within ±1e12",
+            ),
+            (is_amount(per_hour), "ageing must be from 0 to 1e12 an hour"),
+            (fair.shares.values().all(|it| is_amount(it) && *it > 0.0), "a share must be above 0"),
+            (factors.iter().all(is_amount), "a priority's weight must be from 0 to 1e12"),
+            (
+                quotas.iter().flat_map(|it| &it.cores).all(is_amount),
+                "a limit on cores must be from 0 to 1e12",
+            ),
+            (
+                self.job_types.as_flattened().iter().all(is_amount),
+                "a job type's amounts must be from 0 to 1e12",
+            ),
+            (
+                are_times(&[fair.period, weights.period, slurm.bf_interval], 1),
+                "the periods of priorities and of backfilling must be above 0, and within 1,000 years",
+            ),
+            (
+                are_times(
+                    &[fair.half_life, weights.half_life, weights.max_age, slurm.bf_window],
+                    0,
+                ),
+                "half-lives, ages and windows must be from 0 to 1,000 years",
+            ),
+        ];
+        rules
+            .iter()
+            .find(|(holds, _)| !holds)
+            .map_or(Ok(()), |(_, rule)| Err(SimError::setting(*rule)))
+    }
 }
 
 impl Default for FairShare {

@@ -7,6 +7,7 @@ mod commands;
 mod cost;
 mod growth;
 mod inventory;
+mod nodes;
 mod oracle;
 mod prices;
 mod proxy;

@@ -296,7 +296,11 @@ fn impossible_scenarios_are_refused() {
         assert_eq!(policy.to_string().parse(), Ok(*policy));
     }
     let error = "eazy".parse::<PolicyKind>().unwrap_err();
-    assert_eq!(error.to_string(), "no policy is called 'eazy': choose from fcfs, easy");
+    assert!(
+        error
+            .to_string()
+            .starts_with("no policy is called 'eazy': choose from fcfs, easy, conservative")
+    );
 }
 
 #[test]

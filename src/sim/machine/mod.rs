@@ -1,6 +1,7 @@
 //! Machines: what a job's request means, whether it fits, and what it holds while it runs.
 
 pub(super) mod elastic;
+pub(super) mod nodes;
 mod pool;
 mod timeline;
 

@@ -1,9 +1,22 @@
 //! Policies: which waiting jobs start. A policy owns its queue and knows no true run time.
+//!
+//! `fcfs` and `easy` serve a pool in order of arrival, in the least time and memory. Everything else
+//! runs on [nodes](super::machine::nodes): `composed` for the choices that combine, and `custom` for a
+//! library user's own.
+//!
+//! A policy on nodes may reshape a job before it starts: `Classes::number` gives the class of a
+//! request with other named resources, `Nodes::shape` another split, and `Nodes::assign` takes a
+//! place of the policy's choosing. It must clear the tenants' journal in every pass.
 
+mod composed;
+mod custom;
 mod dispatch;
 mod easy;
 mod fcfs;
 
+pub(super) use composed::Composed;
+pub(super) use custom::Custom;
+pub use custom::{CustomPolicy, Pass, Policy, Waiting};
 pub(super) use dispatch::Dispatch;
 pub(super) use easy::Easy;
 pub(super) use fcfs::Fcfs;

@@ -1,0 +1,242 @@
+//! All that never changes about a machine: its nodes' sizes in fixed point, and its domains.
+//!
+//! A pool that needs more than the plain engine is laid out as one large node.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::need::{Amounts, CORES, FULL, GPUS, MEMORY, NAMED, Need, SLOTS, Share, WIDTH};
+use super::room::Room;
+use crate::cluster::{Cluster, Gpus, Node};
+use crate::sim::lanes::{self, LANES};
+use crate::sim::units::{MAX_TOTAL, fixed};
+use crate::sim::{Scenario, SimError};
+
+/// What a node has of memory that is not counted, and the most that any job is taken to ask.
+const UNCOUNTED: i32 = 1 << 30;
+const MAX_NODES: usize = 1 << 22;
+
+pub(in crate::sim) struct Layout {
+    pub cluster: Arc<Cluster>,
+    pub is_pool: bool,
+    /// Which of cores, memory and GPUs are counted.
+    pub counted: [bool; 3],
+    /// The resources from [`NAMED`] on.
+    pub(super) named: Vec<Named>,
+    /// The thousandths in one step of each resource: 1, unless its largest node needs more.
+    quanta: [i64; WIDTH],
+    pub capacity: Room,
+    /// The nodes that take jobs.
+    pub up: Vec<u64>,
+    /// The nodes that run one job at a time.
+    pub exclusive: Vec<u64>,
+    pub domains: Vec<Vec<u64>>,
+    whole_gpus: bool,
+    /// Whether a shared job holds just what it asks for, on every node.
+    pub is_regular: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Named {
+    Resource(String),
+    /// The GPUs that serve a model, which is counted apart only if some node has several models.
+    Model(String),
+}
+
+impl Layout {
+    pub fn new(scenario: &Scenario) -> Result<Self, SimError> {
+        let rules = &scenario.scheduling;
+        let cluster = match &scenario.cluster {
+            Some(cluster) => Arc::clone(cluster),
+            None if rules.exclusive || rules.whole_node_gpus => {
+                return Err(SimError::setting("a pool has no nodes to take whole; give a cluster"));
+            }
+            None => Arc::new(pool(scenario)?),
+        };
+        let (nodes, is_pool) = (&cluster.nodes, scenario.cluster.is_none());
+        check(nodes)?;
+        let named = named_resources(nodes)?;
+        let sizes: Vec<_> = nodes.iter().map(|node| size(node, &named)).collect();
+        let quanta = std::array::from_fn(|at| {
+            let largest = sizes.iter().map(|size| size[at]).max().unwrap_or(0);
+            let quanta = std::iter::successors(Some(1), |quantum| Some(quantum * 10));
+            quanta.take(16).find(|quantum| largest / quantum <= FULL.into()).unwrap_or(1)
+        });
+        let capacities = nodes.iter().zip(sizes).map(|(node, size)| {
+            let mut amounts: Amounts = std::array::from_fn(|at| (size[at] / quanta[at]) as i32);
+            amounts[MEMORY] = node.mem_mib.map_or(UNCOUNTED, |_| amounts[MEMORY]);
+            amounts[SLOTS] = FULL;
+            amounts
+        });
+        let has_memory = |node: &Node| node.mem_mib.is_some();
+        let counts_memory = nodes.iter().any(has_memory);
+        let mut layout = Self {
+            counted: [true, counts_memory, !is_pool || scenario.gpus.is_some()],
+            capacity: Room::new(NAMED + named.len(), capacities),
+            up: set_of(nodes, |node| node.state.is_up()),
+            exclusive: set_of(nodes, |node| node.exclusive),
+            domains: Vec::new(),
+            whole_gpus: rules.whole_node_gpus,
+            is_regular: !rules.whole_node_gpus
+                && nodes.iter().all(|node| !node.exclusive && has_memory(node) == counts_memory),
+            cluster: Arc::clone(&cluster),
+            is_pool,
+            named,
+            quanta,
+        };
+        layout.domains = layout.sets_named(cluster.domains.iter());
+        Ok(layout)
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.cluster.nodes.len()
+    }
+
+    /// How many resources are counted.
+    pub fn resources(&self) -> usize {
+        NAMED + self.named.len()
+    }
+
+    /// A set with no node.
+    pub fn nowhere(&self) -> Vec<u64> {
+        vec![0; self.up.len()]
+    }
+
+    /// The nodes that pass a test.
+    pub fn set(&self, test: impl Fn(&Node) -> bool) -> Vec<u64> {
+        set_of(&self.cluster.nodes, test)
+    }
+
+    /// The set of each list of names.
+    pub fn sets_named<'a>(&self, lists: impl Iterator<Item = &'a Vec<String>>) -> Vec<Vec<u64>> {
+        let names = self.cluster.nodes.iter().map(|node| node.name.as_str());
+        let places: HashMap<_, _> = names.zip(0..).collect();
+        let set = |names: &Vec<String>| {
+            let mut set = self.nowhere();
+            let found = names.iter().filter_map(|name| places.get(name.as_str()));
+            found.for_each(|&node| lanes::insert(&mut set, node));
+            set
+        };
+        lists.map(set).collect()
+    }
+
+    /// One of `units` equal parts of a real amount, in the resource's quantum, rounded down.
+    #[inline]
+    pub fn part(&self, resource: usize, amount: f64, units: u32) -> i32 {
+        let part = match self.quanta[resource] * i64::from(units) {
+            1 => fixed(amount),
+            divisor => fixed(amount) / divisor,
+        };
+        part.min(UNCOUNTED.into()) as i32
+    }
+
+    /// The real amount that so many quanta are.
+    pub fn real(&self, resource: usize, quanta: i64) -> f64 {
+        quanta as f64 * self.quanta[resource] as f64 / 1000.0
+    }
+
+    /// What a share takes from its node, which can be more than it asks for.
+    #[inline(always)]
+    pub fn held(&self, need: &Need, share: Share) -> Amounts {
+        match share.units {
+            1 if self.is_regular && !need.is_exclusive() => need.unit,
+            0 => [0; WIDTH],
+            _ => self.held_irregularly(need, share),
+        }
+    }
+
+    fn held_irregularly(&self, need: &Need, share: Share) -> Amounts {
+        let node = share.node as usize;
+        if need.is_exclusive() || lanes::contains(&self.exclusive, node) {
+            return self.capacity.amounts(node);
+        }
+        let mut amounts = need.times(share.units);
+        if self.whole_gpus && amounts[GPUS] > 0 {
+            amounts[GPUS] = self.capacity.amount(node, GPUS);
+        }
+        if self.capacity.amount(node, MEMORY) == UNCOUNTED {
+            amounts[MEMORY] = 0;
+        }
+        amounts
+    }
+}
+
+fn set_of(nodes: &[Node], test: impl Fn(&Node) -> bool) -> Vec<u64> {
+    let word =
+        |block: &[Node]| block.iter().rev().fold(0, |word, it| word << 1 | u64::from(test(it)));
+    nodes.chunks(LANES).map(word).collect()
+}
+
+fn pool(scenario: &Scenario) -> Result<Cluster, SimError> {
+    scenario.totals()?;
+    let mut node = Node::new("pool", scenario.cores);
+    node.mem_mib = scenario.mem_mib;
+    node.gpus.extend(scenario.gpus.map(|count| Gpus::new(None, count)));
+    Ok(Cluster { nodes: vec![node], ..Cluster::default() })
+}
+
+fn check(nodes: &[Node]) -> Result<(), SimError> {
+    if !nodes.iter().any(|node| node.state.is_up()) {
+        return Err(SimError::setting("the cluster has no node that is up"));
+    }
+    if nodes.len() > MAX_NODES {
+        return Err(SimError::setting(format!("a cluster has at most {MAX_NODES} nodes")));
+    }
+    for node in nodes {
+        let counts =
+            node.gpus.iter().map(|gpus| gpus.count).chain(node.resources.values().copied());
+        let mut amounts = counts.chain(node.mem_mib).chain([node.cores]);
+        let name = &node.name;
+        if let Some(amount) = amounts.find(|amount| !(0.0..=MAX_TOTAL).contains(amount)) {
+            return Err(SimError::setting(format!("the node {name} has {amount} of a resource")));
+        }
+        if !(1e-3..=1e3).contains(&node.speed) {
+            return Err(SimError::setting(format!(
+                "the speed of {name} is not from 0.001 to 1000"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn named_resources(nodes: &[Node]) -> Result<Vec<Named>, SimError> {
+    let mut named = BTreeSet::new();
+    for node in nodes {
+        named.extend(node.resources.keys().cloned().map(Named::Resource));
+        let mixed = node.gpus.iter().filter(|_| node.gpus.len() > 1);
+        named.extend(
+            mixed.filter_map(|gpus| Some(Named::Model(gpus.model.as_ref()?.to_lowercase()))),
+        );
+    }
+    match named.len() {
+        count if count > WIDTH - NAMED => Err(SimError::setting(format!(
+            "the nodes have {count} named resources and mixed GPU models, and at most {} can be counted",
+            WIDTH - NAMED
+        ))),
+        _ => Ok(named.into_iter().collect()),
+    }
+}
+
+/// A node's amounts, in thousandths.
+fn size(node: &Node, named: &[Named]) -> [i64; WIDTH] {
+    let mut size = [0.0; WIDTH];
+    (size[CORES], size[MEMORY], size[GPUS]) =
+        (node.cores, node.mem_mib.unwrap_or(0.0), node.gpu_count());
+    for (size, name) in size[NAMED..].iter_mut().zip(named) {
+        *size = match name {
+            Named::Resource(name) => node.resources.get(name).copied().unwrap_or(0.0),
+            Named::Model(model) => gpus_serving(node, model),
+        };
+    }
+    size.map(fixed)
+}
+
+/// The node's GPUs that a job which asked for `model` may use.
+pub(super) fn gpus_serving(node: &Node, model: &str) -> f64 {
+    let is_it = |name: &String| name.eq_ignore_ascii_case(model);
+    let accepted = node.accepts_gpus.iter().any(is_it);
+    let serving = node.gpus.iter().filter(|gpus| accepted || gpus.model.as_ref().is_none_or(is_it));
+    serving.map(|gpus| gpus.count).sum()
+}

@@ -1,0 +1,135 @@
+//! One visit of the queue in order, in which each job either starts or gets a reservation.
+//!
+//! Reservations only take room away. A job that cannot start under some of them cannot under all,
+//! so they are put off until a job might start, and most are never made.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use super::super::line::{Gap, GroupId, Line};
+use super::super::ranking::Rank;
+use super::{Desk, Failures};
+use crate::job::Micros;
+use crate::sim::lanes;
+use crate::sim::machine::nodes::{NodeJob, Nodes};
+
+/// The reservations of one cycle.
+pub(super) trait Plan: Send {
+    /// Takes in the machine's journal, and clears it.
+    fn follow(&mut self, machine: &mut Nodes, now: Micros);
+
+    /// Whether a job can start without disturbing them. If so, the machine has its place.
+    fn place_now(&mut self, job: &NodeJob, machine: &mut Nodes, now: Micros) -> bool;
+
+    /// Adds one for a job that cannot.
+    fn reserve(&mut self, job: &NodeJob, machine: &mut Nodes, now: Micros);
+
+    /// Drops them all.
+    fn discard(&mut self, now: Micros);
+}
+
+/// Whether a cycle looks at the next job.
+pub(super) enum Visit {
+    Yes,
+    /// Not at it, nor at any like it.
+    No,
+    /// Nor at any other.
+    Stop,
+}
+
+#[derive(Default)]
+pub(super) struct Cycle {
+    /// The groups whose first jobs might still start.
+    hopeful: Vec<u64>,
+    /// The last first job of a group to be visited, and the later jobs of groups, by index.
+    visited: Option<(Rank, GroupId)>,
+    behind: BinaryHeap<Reverse<(Rank, GroupId, usize)>>,
+    /// The jobs whose reservations have been put off.
+    owed: VecDeque<NodeJob>,
+    failures: Failures,
+}
+
+impl Cycle {
+    /// Returns whether any job started.
+    pub fn run(
+        &mut self,
+        desk: &mut Desk<'_, '_>,
+        plan: &mut (impl Plan + ?Sized),
+        mut visit: impl FnMut(&NodeJob, &Nodes) -> Visit,
+    ) -> bool {
+        let (now, waiting) = (desk.now, desk.line.len());
+        plan.follow(desk.machine(), now);
+        desk.line.within(&Gap::anywhere(&desk.round.machine().free), &mut self.hopeful);
+        let mut hopes: u32 = self.hopeful.iter().map(|word| word.count_ones()).sum();
+        while hopes > 0 {
+            let Some((id, index)) = self.next(desk.line) else { break };
+            let (job, is_hopeful) =
+                (desk.line.job(id, index), index == 0 && lanes::contains(&self.hopeful, id));
+            let machine = desk.machine();
+            match if machine.is_held(&job.demand.shape) { Visit::No } else { visit(&job, machine) }
+            {
+                Visit::Stop => break,
+                Visit::No => {}
+                Visit::Yes if is_hopeful && self.place(&job, plan, machine, now) => {
+                    desk.start_first(id);
+                    plan.follow(desk.machine(), now);
+                    if desk.line.members(id) > 0 {
+                        continue;
+                    }
+                }
+                Visit::Yes => {
+                    self.owed.push_back(job);
+                    if index + 1 < desk.line.members(id) {
+                        self.behind.push(Reverse((desk.line.rank(id, index + 1), id, index + 1)));
+                    }
+                }
+            }
+            hopes -= u32::from(is_hopeful);
+        }
+        plan.discard(now);
+        self.visited = None;
+        self.behind.clear();
+        self.owed.clear();
+        self.failures.clear();
+        desk.line.len() < waiting
+    }
+
+    #[inline]
+    fn next(&mut self, line: &Line) -> Option<(GroupId, usize)> {
+        let first = line.next(self.visited);
+        match self.behind.peek() {
+            Some(&Reverse((rank, id, index))) if first.is_none_or(|first| rank < first.0) => {
+                self.behind.pop();
+                Some((id, index))
+            }
+            _ => {
+                self.visited = Some(first?);
+                first.map(|(_, id)| (id, 0))
+            }
+        }
+    }
+
+    /// Makes the reservations that are owed, for as long as the job could start beside them.
+    fn place(
+        &mut self,
+        job: &NodeJob,
+        plan: &mut (impl Plan + ?Sized),
+        machine: &mut Nodes,
+        now: Micros,
+    ) -> bool {
+        if self.failures.rule_out(job) {
+            return false;
+        }
+        let mut batch = 1;
+        while plan.place_now(job, machine, now) {
+            if self.owed.is_empty() {
+                return true;
+            }
+            let owed = self.owed.drain(..batch.min(self.owed.len()));
+            owed.for_each(|earlier| plan.reserve(&earlier, machine, now));
+            batch *= 2;
+        }
+        self.failures.note(job.demand.shape, job.limit);
+        false
+    }
+}

@@ -1,0 +1,303 @@
+//! The waiting jobs, as groups of like ones.
+//!
+//! Jobs of one shape and limit are interchangeable: if the first cannot start, neither can the
+//! rest. So only the first of each group is in order, and is tested. A million jobs of an array cost
+//! a pass what one does. The groups' sizes are columns, from which SIMD picks those worth a try.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Bound;
+
+use fearless_simd::{Level, dispatch};
+use foldhash::HashMap;
+
+use super::ranking::{Rank, Ranking};
+use crate::job::{Micros, SECOND};
+use crate::sim::lanes::{self, LANES, Lanes, above};
+use crate::sim::machine::nodes::{NodeJob, Nodes, Room, Shape, Ticket};
+use crate::sim::units::NEVER;
+
+/// The number of a group. It may be given to another once the group is empty.
+pub(super) type GroupId = usize;
+
+/// How a job joins the line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Entry {
+    Ordinary,
+    /// Before every ordinary job.
+    Urgent,
+    /// In a group of its own, which this position names, so that it can be lengthened.
+    Alone(u64),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Likeness {
+    shape: Shape,
+    expected: Micros,
+    limit: Micros,
+    entry: Entry,
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    position: u64,
+    run: Micros,
+    arrival: Micros,
+    since: Micros,
+    turn: u64,
+}
+
+struct Group {
+    likeness: Likeness,
+    base: f64,
+    /// That of its first member.
+    rank: Rank,
+    members: VecDeque<Member>,
+}
+
+/// Sixty-four groups' sizes.
+#[derive(Clone)]
+struct Sizes {
+    unit: [Lanes; 3],
+    cores: Lanes,
+    seconds: Lanes,
+}
+
+/// Bounds on the jobs that might start: no more than `cores` in all, no unit larger than `free`,
+/// and none larger than `extra` unless it ends within the `window`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Gap {
+    pub cores: i64,
+    pub free: [i32; 3],
+    pub window: Micros,
+    pub extra: [i32; 3],
+}
+
+impl Gap {
+    /// For a job of any length, on any node.
+    pub fn anywhere(room: &Room) -> Self {
+        let free = room.ceiling().map(|amount| amount.max(0));
+        Self { cores: room.cores(), free, window: NEVER, extra: free }
+    }
+}
+
+pub(super) struct Line {
+    pub ranking: Ranking,
+    groups: Vec<Group>,
+    by_likeness: HashMap<Likeness, GroupId>,
+    order: BTreeSet<(Rank, GroupId)>,
+    sizes: Vec<Sizes>,
+    /// The groups that have members. New ones take the lowest numbers, so that the columns stay short.
+    live: Vec<u64>,
+    /// No word of `live` before this has a vacancy.
+    full_words: usize,
+    /// The groups made since this was last cleared.
+    pub fresh: Vec<GroupId>,
+    jobs: usize,
+    turns: u64,
+    level: Level,
+}
+
+fn narrow(value: i64) -> i32 {
+    value.min(i32::MAX.into()) as i32
+}
+
+impl Line {
+    pub fn new(ranking: Ranking) -> Self {
+        let (groups, by_likeness, order, sizes, live, fresh) = Default::default();
+        let level = Level::new();
+        Self {
+            ranking,
+            groups,
+            by_likeness,
+            order,
+            sizes,
+            live,
+            full_words: 0,
+            fresh,
+            jobs: 0,
+            turns: 0,
+            level,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.jobs
+    }
+
+    /// How many jobs a group has.
+    pub fn members(&self, id: GroupId) -> usize {
+        self.groups[id].members.len()
+    }
+
+    /// The group that comes first, or next after a place.
+    #[inline]
+    pub fn next(&self, after: Option<(Rank, GroupId)>) -> Option<(Rank, GroupId)> {
+        match after {
+            None => self.order.first().copied(),
+            Some(place) => {
+                self.order.range((Bound::Excluded(place), Bound::Unbounded)).next().copied()
+            }
+        }
+    }
+
+    #[inline]
+    pub fn job(&self, id: GroupId, index: usize) -> NodeJob {
+        let Group { likeness: Likeness { shape, expected, limit, .. }, members, .. } =
+            &self.groups[id];
+        let Member { position, run, arrival, .. } = members[index];
+        NodeJob {
+            position,
+            run,
+            limit: *expected,
+            demand: Ticket { shape: *shape, arrival, limit: *limit },
+        }
+    }
+
+    #[inline]
+    pub fn rank(&self, id: GroupId, index: usize) -> Rank {
+        let group = &self.groups[id];
+        if index == 0 { group.rank } else { self.rank_in(group, index) }
+    }
+
+    fn rank_in(&self, group: &Group, index: usize) -> Rank {
+        let Member { since, turn, .. } = group.members[index];
+        let base = if group.likeness.entry == Entry::Urgent { f64::INFINITY } else { group.base };
+        self.ranking.rank(base, since, turn)
+    }
+
+    pub fn push(&mut self, job: &NodeJob, entry: Entry, machine: &Nodes, now: Micros) -> GroupId {
+        let Ticket { shape, arrival, limit } = job.demand;
+        let likeness = Likeness { shape, expected: job.limit, limit, entry };
+        let id = match self.by_likeness.get(&likeness) {
+            Some(&id) => id,
+            None => self.open(likeness, self.ranking.base(machine, job)),
+        };
+        let member =
+            Member { position: job.position, run: job.run, arrival, since: now, turn: self.turns };
+        (self.jobs, self.turns) = (self.jobs + 1, self.turns + 1);
+        let group = &mut self.groups[id];
+        if group.members.is_empty() || self.ranking.newest_first() {
+            if !group.members.is_empty() {
+                self.order.remove(&(group.rank, id));
+            }
+            group.members.push_front(member);
+            self.file(id);
+        } else {
+            group.members.push_back(member);
+        }
+        id
+    }
+
+    fn open(&mut self, likeness: Likeness, base: f64) -> GroupId {
+        while self.live.get(self.full_words) == Some(&u64::MAX) {
+            self.full_words += 1;
+        }
+        if self.full_words == self.live.len() {
+            self.live.push(0);
+            self.sizes.push(Sizes {
+                unit: [[0; LANES]; 3],
+                cores: [0; LANES],
+                seconds: [0; LANES],
+            });
+        }
+        let id = self.full_words * LANES + self.live[self.full_words].trailing_ones() as usize;
+        match self.groups.get_mut(id) {
+            Some(group) => (group.likeness, group.base) = (likeness, base),
+            None => self.groups.push(Group {
+                likeness,
+                base,
+                rank: Rank::default(),
+                members: VecDeque::new(),
+            }),
+        }
+        lanes::insert(&mut self.live, id);
+        self.describe(id);
+        self.fresh.push(id);
+        id
+    }
+
+    fn describe(&mut self, id: GroupId) {
+        let (likeness, sizes) = (self.groups[id].likeness, &mut self.sizes[id / LANES]);
+        for (column, amount) in sizes.unit.iter_mut().zip(likeness.shape.unit) {
+            column[id % LANES] = amount;
+        }
+        sizes.cores[id % LANES] = narrow(likeness.shape.cores());
+        sizes.seconds[id % LANES] = narrow(likeness.expected / SECOND);
+        self.by_likeness.insert(likeness, id);
+    }
+
+    /// Puts a group that is not in the order at the place of its first member.
+    #[inline]
+    fn file(&mut self, id: GroupId) {
+        self.groups[id].rank = self.rank_in(&self.groups[id], 0);
+        self.order.insert((self.groups[id].rank, id));
+    }
+
+    /// Takes out a group's first job.
+    pub fn pop(&mut self, id: GroupId) -> NodeJob {
+        let (job, group) = (self.job(id, 0), &mut self.groups[id]);
+        self.order.remove(&(group.rank, id));
+        group.members.pop_front();
+        self.jobs -= 1;
+        if group.members.is_empty() {
+            group.members.shrink_to(LANES / 4);
+            self.by_likeness.remove(&group.likeness);
+            lanes::remove(&mut self.live, id);
+            self.full_words = self.full_words.min(id / LANES);
+            while self.live.len() > 1 && self.live.pop_if(|word| *word == 0).is_some() {
+                self.sizes.pop();
+            }
+        } else {
+            self.file(id);
+        }
+        job
+    }
+
+    /// Adds the limits of `other` to those of a job that is [alone](Entry::Alone).
+    pub fn lengthen(&mut self, id: GroupId, other: &NodeJob, machine: &Nodes) {
+        let group = &mut self.groups[id];
+        self.by_likeness.remove(&group.likeness);
+        self.order.remove(&(group.rank, id));
+        group.likeness.expected += other.limit;
+        group.likeness.limit += other.demand.limit;
+        self.groups[id].base = self.ranking.base(machine, &self.job(id, 0));
+        self.describe(id);
+        self.file(id);
+    }
+
+    /// Sorts the groups again, if their priorities are due to be worked out.
+    #[inline]
+    pub fn refresh(&mut self, machine: &Nodes, now: Micros) {
+        if !self.ranking.refresh(machine, now) {
+            return;
+        }
+        for id in lanes::members(&self.live) {
+            self.groups[id].base = self.ranking.base(machine, &self.job(id, 0));
+            self.groups[id].rank = self.rank_in(&self.groups[id], 0);
+        }
+        self.order = lanes::members(&self.live).map(|id| (self.groups[id].rank, id)).collect();
+    }
+
+    /// The set of the groups that are within a gap.
+    #[inline]
+    pub fn within(&self, gap: &Gap, set: &mut Vec<u64>) {
+        let (cores, window) = (narrow(gap.cores), narrow(gap.window / SECOND));
+        set.clear();
+        set.extend_from_slice(&self.live);
+        dispatch!(self.level, simd => for (sizes, word) in self.sizes.iter().zip(set) {
+            *word &= !above(simd, &sizes.cores, cores);
+            for resource in 0..3 {
+                if *word != 0 {
+                    *word &= !above(simd, &sizes.unit[resource], gap.free[resource]);
+                }
+            }
+            if *word != 0 {
+                let mut over_extra = 0;
+                for resource in 0..3 {
+                    over_extra |= above(simd, &sizes.unit[resource], gap.extra[resource]);
+                }
+                *word &= !(over_extra & above(simd, &sizes.seconds, window));
+            }
+        });
+    }
+}

@@ -1,0 +1,7 @@
+//! The simulator on nodes: against a naive oracle on random sites, and on cases worked out on paper.
+
+mod cases;
+mod oracle;
+mod random;
+mod scale;
+mod site;
