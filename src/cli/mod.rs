@@ -11,6 +11,7 @@ mod cost;
 mod elastic;
 mod error;
 mod export;
+mod findings;
 mod generate;
 mod hcs;
 mod ingest;
@@ -21,6 +22,7 @@ mod machine;
 mod model_compute_cluster;
 mod nodes;
 mod output;
+mod plan;
 mod prices;
 mod pricing;
 mod progress;
@@ -31,6 +33,7 @@ mod shell;
 mod signals;
 mod simulate;
 mod sql;
+mod sweep;
 mod units;
 
 use std::process::ExitCode;
@@ -66,6 +69,8 @@ enum Command {
     Analyze(analyze::Args),
     Sql(sql::Args),
     Simulate(simulate::Args),
+    Sweep(sweep::Args),
+    Plan(plan::Args),
     Compare(compare::Args),
     Nodes(nodes::Args),
     Cost(cost::Args),
@@ -86,6 +91,8 @@ pub fn main() -> ExitCode {
         Command::Analyze(args) => args.run(&app),
         Command::Sql(args) => args.run(&app),
         Command::Simulate(args) => args.run(&app),
+        Command::Sweep(args) => args.run(&app),
+        Command::Plan(args) => args.run(&app),
         Command::Compare(args) => args.run(&app),
         Command::Nodes(args) => args.run(&app),
         Command::Cost(args) => args.run(&app),

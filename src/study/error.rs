@@ -39,6 +39,18 @@ pub enum StudyError {
          gpu_ before it for GPU jobs, or [QUEUE] after it for one queue"
     )]
     UnknownFigure { name: String },
+    #[error("{text:?} is not a target such as 'p95_wait_s <= 1h': {why}")]
+    Target { text: String, why: &'static str },
+    #[error("cannot plan this: {0}")]
+    Plan(String),
+    #[error("{targets} cannot be met: {why}")]
+    Unmet { targets: String, why: String },
+    #[error("that makes {runs} simulations, and a sweep takes at most {}", super::Sweep::MAX_RUNS)]
+    TooManyRuns { runs: usize },
+    #[error("each scenario's jobs are a store of their own, so the output must be a folder")]
+    NoResultsFolder,
+    #[error("{file} is not from a sweep or a plan, and is left as it is; choose another name")]
+    NotFindings { file: String },
     #[error(
         "{file} was not written by jobcast, and is left as it is; move it or choose another folder"
     )]

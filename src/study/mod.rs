@@ -6,10 +6,14 @@ mod cost;
 mod draft;
 mod error;
 mod export;
+mod findings;
 mod hcs;
 mod pipeline;
+mod plan;
 mod replay;
 mod run;
+mod sweep;
+mod trials;
 
 pub use cluster_file::{read_cluster, read_small};
 pub use compare::{Comparison, JobClasses, Pair};
@@ -20,12 +24,16 @@ pub use cost::{
 pub use draft::draft_cluster;
 pub use error::StudyError;
 pub use export::{Export, ExportFormat, ExportReport};
+pub use findings::{Answer, Findings, Label, Point, Reading, Trust};
 pub use hcs::{
     Buckets, FamilyHours, HcsLayout, HourlyStats, OutputFolder, RateClass, SchedulerQuery,
 };
+pub use plan::{Plan, Target, Vary};
 pub use replay::{
     Fidelity, Figure, Figures, NodeCount, Replay, ReplayReport, Sizing, Task, Waits, WhatIf,
 };
 pub use run::{Run, RunReport};
+pub use sweep::Sweep;
+pub use trials::Replicas;
 
 type Result<T> = std::result::Result<T, StudyError>;

@@ -5,13 +5,14 @@ mod flags;
 mod rules;
 mod setting;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use clap::builder::Resettable;
 use clap::{ArgAction, ArgMatches, Command, Id, value_parser};
 use jobcast::cluster::Cluster;
-use jobcast::study::{Fidelity, Replay, ReplayReport};
+use jobcast::study::{Replay, ReplayReport};
 
+pub use self::rules::unheeded;
 pub use self::setting::Setting;
 use super::inputs::Inputs;
 use super::{App, Failure, Result};
@@ -21,25 +22,25 @@ pub struct Machine<const LISTS: bool = false> {
     pub settings: Vec<Setting>,
 }
 
-/// Makes replays of settings. It reads each file once, and gives each warning once.
+/// Makes replays of settings. It reads each file once.
 pub struct Resolver<'a> {
     app: &'a App,
     inputs: &'a Inputs,
     scenarios: BTreeMap<String, Vec<Setting>>,
     clusters: BTreeMap<Option<String>, Option<Cluster>>,
-    warned: BTreeSet<String>,
 }
 
 impl Machine {
     pub fn replay(&self, app: &App, inputs: &Inputs) -> Result<Replay> {
-        Resolver::new(app, inputs).replay(&self.settings)
+        let replay = Resolver::new(app, inputs).replay(&self.settings)?;
+        unheeded(&replay).iter().for_each(|warning| app.warn(warning));
+        Ok(replay)
     }
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(app: &'a App, inputs: &'a Inputs) -> Self {
-        let (scenarios, clusters, warned) = Default::default();
-        Self { app, inputs, scenarios, clusters, warned }
+        Self { app, inputs, scenarios: BTreeMap::new(), clusters: BTreeMap::new() }
     }
 
     pub fn replay(&mut self, given: &[Setting]) -> Result<Replay> {
@@ -64,11 +65,6 @@ impl<'a> Resolver<'a> {
         }
         let mut replay = flags.replay(self.clusters[&name].as_ref())?;
         replay.selection = self.inputs.selection()?;
-        for warning in rules::unheeded(&replay) {
-            if self.warned.insert(warning.clone()) {
-                self.app.warn(warning);
-            }
-        }
         Ok(replay)
     }
 }
@@ -107,10 +103,7 @@ impl<const LISTS: bool> clap::FromArgMatches for Machine<LISTS> {
 
 /// How far to trust the replay. This comes before anything else that is said.
 pub fn tell_trust(app: &App, report: &ReplayReport) {
-    tell_fidelity(app, &report.fidelity);
-}
-
-pub fn tell_fidelity(app: &App, fidelity: &Fidelity) {
+    let fidelity = &report.fidelity;
     if fidelity.is_warning() { app.warn(fidelity) } else { app.note(fidelity) }
 }
 

@@ -91,6 +91,11 @@ pub fn parse(command: Command, settings: &[Setting]) -> Result<Flags, String> {
 }
 
 impl Setting {
+    /// Whether its values are alternatives, to be tried in turn.
+    pub fn is_swept(&self) -> bool {
+        self.values.len() > 1 && definition(&self.flag).is_some_and(|arg| is_single(&arg))
+    }
+
     /// Whether the two are about the same thing.
     pub fn is_like(&self, other: &Self) -> bool {
         (&self.flag, &self.entry) == (&other.flag, &other.entry)

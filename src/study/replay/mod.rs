@@ -30,6 +30,7 @@ use std::sync::Arc;
 
 pub use fidelity::Fidelity;
 pub use figure::Figure;
+pub(super) use figure::Measure;
 pub use figures::{Figures, Waits};
 pub use node_count::NodeCount;
 pub use report::{ReplayReport, Sizing};

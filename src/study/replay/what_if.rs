@@ -48,7 +48,7 @@ impl WhatIf {
         [self.load, self.run_scale, self.limit_slack] == [1.0; 3]
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let faults = [
             (FACTORS.contains(&self.load), "the load", self.load, "0.01 to 100"),
             (FACTORS.contains(&self.run_scale), "the run scale", self.run_scale, "0.01 to 100"),
