@@ -125,6 +125,12 @@ impl Classes {
 }
 
 impl Class {
+    /// Whether it needs any named resource that is counted.
+    #[inline]
+    pub fn has_named(&self) -> bool {
+        !self.named.is_empty()
+    }
+
     /// The longest limit that its queue takes.
     pub fn max_time(&self) -> Micros {
         self.places.partition.as_ref().and_then(|partition| partition.max_time).unwrap_or(NEVER)

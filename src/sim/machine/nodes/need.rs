@@ -51,14 +51,6 @@ impl Shape {
     pub fn cores(&self) -> i64 {
         i64::from(self.unit[CORES]) * i64::from(self.units)
     }
-
-    /// Whether it can go nowhere that `other` cannot.
-    #[inline]
-    pub fn includes(&self, other: &Self) -> bool {
-        // Named amounts are split over the units, so only equal counts compare.
-        (self.class, self.flexible, self.units) == (other.class, other.flexible, other.units)
-            && (0..3).all(|at| self.unit[at] >= other.unit[at])
-    }
 }
 
 /// A request in full.

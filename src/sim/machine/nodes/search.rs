@@ -1,6 +1,8 @@
 //! The questions that policies ask of the nodes: where a job fits now, where it may go later, and
 //! why it cannot start.
 
+use std::borrow::Cow;
+
 use super::need::{CORES, GPUS, MEMORY, NodeJob, Shape, Share};
 use super::place::{Anywhere, Leave, deal};
 use super::room::Room;
@@ -18,6 +20,12 @@ impl Nodes {
         self.classes.need(shape, &self.layout)
     }
 
+    /// Whether a job may use any of its nodes together, at any time.
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.closures.is_empty() && self.layout.domains.is_empty()
+    }
+
     /// Whether a quota or a licence holds the job back.
     #[inline]
     pub fn is_held(&self, shape: &Shape) -> bool {
@@ -32,7 +40,7 @@ impl Nodes {
             return false;
         }
         let (need, class) = (self.need(&job.demand.shape), self.classes.of(&job.demand.shape));
-        if self.closures.is_empty() && self.layout.domains.is_empty() {
+        if self.is_open() {
             return self.placer.choose(&mut self.free, &need, &class.places.nodes, leave);
         }
         self.place_in(None, job, leave)
@@ -85,8 +93,12 @@ impl Nodes {
         job: &NodeJob,
         before: Micros,
         mut seek: impl FnMut(&[u64], Micros, Micros) -> Option<Micros>,
-    ) -> Option<(Micros, Vec<u64>)> {
+    ) -> Option<(Micros, Cow<'_, [u64]>)> {
         let (shape, mut from) = (&job.demand.shape, self.now);
+        if self.is_open() {
+            let area = &self.classes.of(shape).places.nodes;
+            return seek(area, from, before).filter(|&at| at < before).map(|at| (at, area.into()));
+        }
         let reservation = &self.classes.of(shape).request.reservation;
         while from < before {
             let turn = self.closures.next_turn(reservation, from, job.limit);
@@ -96,8 +108,8 @@ impl Nodes {
                 best =
                     seek(&area, from, until).filter(|&at| at < until).map(|at| (at, area)).or(best);
             }
-            if best.is_some() {
-                return best;
+            if let Some((start, area)) = best {
+                return Some((start, area.into()));
             }
             from = turn;
         }

@@ -49,17 +49,17 @@ struct Member {
 struct Group {
     likeness: Likeness,
     base: f64,
-    /// That of its first member.
-    rank: Rank,
     members: VecDeque<Member>,
 }
 
 /// Sixty-four groups' sizes.
-#[derive(Clone)]
 struct Sizes {
     unit: [Lanes; 3],
     cores: Lanes,
     seconds: Lanes,
+    units: Lanes,
+    /// The class, and in the lowest bit whether it is flexible.
+    sort: Lanes,
 }
 
 /// Bounds on the jobs that might start: no more than `cores` in all, no unit larger than `free`,
@@ -83,6 +83,8 @@ impl Gap {
 pub(super) struct Line {
     pub ranking: Ranking,
     groups: Vec<Group>,
+    /// That of each group's first member.
+    ranks: Vec<Rank>,
     by_likeness: HashMap<Likeness, GroupId>,
     order: BTreeSet<(Rank, GroupId)>,
     sizes: Vec<Sizes>,
@@ -97,17 +99,22 @@ pub(super) struct Line {
     level: Level,
 }
 
+fn sort(shape: &Shape) -> i32 {
+    (shape.class << 1 | u32::from(shape.flexible)) as i32
+}
+
 fn narrow(value: i64) -> i32 {
     value.min(i32::MAX.into()) as i32
 }
 
 impl Line {
     pub fn new(ranking: Ranking) -> Self {
-        let (groups, by_likeness, order, sizes, live, fresh) = Default::default();
+        let (groups, ranks, by_likeness, order, sizes, live, fresh) = Default::default();
         let level = Level::new();
         Self {
             ranking,
             groups,
+            ranks,
             by_likeness,
             order,
             sizes,
@@ -140,6 +147,21 @@ impl Line {
         }
     }
 
+    /// The group of `set` that comes first.
+    #[inline]
+    pub fn first_of(&self, set: &[u64]) -> Option<GroupId> {
+        let mut first = lanes::members(set).next()?;
+        let mut least = self.ranks[first];
+        for (block, &word) in set.iter().enumerate() {
+            for id in lanes::bits(block, word) {
+                let rank = self.ranks[id];
+                (first, least) =
+                    std::hint::select_unpredictable(rank < least, (id, rank), (first, least));
+            }
+        }
+        Some(first)
+    }
+
     #[inline]
     pub fn job(&self, id: GroupId, index: usize) -> NodeJob {
         let Group { likeness: Likeness { shape, expected, limit, .. }, members, .. } =
@@ -155,8 +177,7 @@ impl Line {
 
     #[inline]
     pub fn rank(&self, id: GroupId, index: usize) -> Rank {
-        let group = &self.groups[id];
-        if index == 0 { group.rank } else { self.rank_in(group, index) }
+        if index == 0 { self.ranks[id] } else { self.rank_in(&self.groups[id], index) }
     }
 
     fn rank_in(&self, group: &Group, index: usize) -> Rank {
@@ -178,7 +199,7 @@ impl Line {
         let group = &mut self.groups[id];
         if group.members.is_empty() || self.ranking.newest_first() {
             if !group.members.is_empty() {
-                self.order.remove(&(group.rank, id));
+                self.order.remove(&(self.ranks[id], id));
             }
             group.members.push_front(member);
             self.file(id);
@@ -194,21 +215,16 @@ impl Line {
         }
         if self.full_words == self.live.len() {
             self.live.push(0);
-            self.sizes.push(Sizes {
-                unit: [[0; LANES]; 3],
-                cores: [0; LANES],
-                seconds: [0; LANES],
-            });
+            let [cores, seconds, units, sort] = [[0; LANES]; 4];
+            self.sizes.push(Sizes { unit: [[0; LANES]; 3], cores, seconds, units, sort });
         }
         let id = self.full_words * LANES + self.live[self.full_words].trailing_ones() as usize;
         match self.groups.get_mut(id) {
             Some(group) => (group.likeness, group.base) = (likeness, base),
-            None => self.groups.push(Group {
-                likeness,
-                base,
-                rank: Rank::default(),
-                members: VecDeque::new(),
-            }),
+            None => {
+                self.groups.push(Group { likeness, base, members: VecDeque::new() });
+                self.ranks.push(Rank::default());
+            }
         }
         lanes::insert(&mut self.live, id);
         self.describe(id);
@@ -222,6 +238,8 @@ impl Line {
             column[id % LANES] = amount;
         }
         sizes.cores[id % LANES] = narrow(likeness.shape.cores());
+        sizes.units[id % LANES] = narrow(likeness.shape.units.into());
+        sizes.sort[id % LANES] = sort(&likeness.shape);
         sizes.seconds[id % LANES] = narrow(likeness.expected / SECOND);
         self.by_likeness.insert(likeness, id);
     }
@@ -229,14 +247,14 @@ impl Line {
     /// Puts a group that is not in the order at the place of its first member.
     #[inline]
     fn file(&mut self, id: GroupId) {
-        self.groups[id].rank = self.rank_in(&self.groups[id], 0);
-        self.order.insert((self.groups[id].rank, id));
+        self.ranks[id] = self.rank_in(&self.groups[id], 0);
+        self.order.insert((self.ranks[id], id));
     }
 
     /// Takes out a group's first job.
     pub fn pop(&mut self, id: GroupId) -> NodeJob {
         let (job, group) = (self.job(id, 0), &mut self.groups[id]);
-        self.order.remove(&(group.rank, id));
+        self.order.remove(&(self.ranks[id], id));
         group.members.pop_front();
         self.jobs -= 1;
         if group.members.is_empty() {
@@ -257,7 +275,7 @@ impl Line {
     pub fn lengthen(&mut self, id: GroupId, other: &NodeJob, machine: &Nodes) {
         let group = &mut self.groups[id];
         self.by_likeness.remove(&group.likeness);
-        self.order.remove(&(group.rank, id));
+        self.order.remove(&(self.ranks[id], id));
         group.likeness.expected += other.limit;
         group.likeness.limit += other.demand.limit;
         self.groups[id].base = self.ranking.base(machine, &self.job(id, 0));
@@ -273,30 +291,56 @@ impl Line {
         }
         for id in lanes::members(&self.live) {
             self.groups[id].base = self.ranking.base(machine, &self.job(id, 0));
-            self.groups[id].rank = self.rank_in(&self.groups[id], 0);
+            self.ranks[id] = self.rank_in(&self.groups[id], 0);
         }
-        self.order = lanes::members(&self.live).map(|id| (self.groups[id].rank, id)).collect();
+        self.order = lanes::members(&self.live).map(|id| (self.ranks[id], id)).collect();
     }
 
-    /// The set of the groups that are within a gap.
+    /// Makes `set` all the groups.
     #[inline]
-    pub fn within(&self, gap: &Gap, set: &mut Vec<u64>) {
-        let (cores, window) = (narrow(gap.cores), narrow(gap.window / SECOND));
+    pub fn all(&self, set: &mut Vec<u64>) {
         set.clear();
         set.extend_from_slice(&self.live);
+    }
+
+    /// Keeps in `set` the groups that are within a gap.
+    #[inline]
+    pub fn keep_within(&self, gap: &Gap, set: &mut [u64]) {
+        let (cores, window) = (narrow(gap.cores), narrow(gap.window / SECOND));
         dispatch!(self.level, simd => for (sizes, word) in self.sizes.iter().zip(set) {
-            *word &= !above(simd, &sizes.cores, cores);
-            for resource in 0..3 {
-                if *word != 0 {
-                    *word &= !above(simd, &sizes.unit[resource], gap.free[resource]);
-                }
+            if *word == 0 {
+                continue;
             }
-            if *word != 0 {
-                let mut over_extra = 0;
-                for resource in 0..3 {
-                    over_extra |= above(simd, &sizes.unit[resource], gap.extra[resource]);
-                }
-                *word &= !(over_extra & above(simd, &sizes.seconds, window));
+            let (mut over_free, mut over_extra) = (above(simd, &sizes.cores, cores), 0);
+            for resource in 0..3 {
+                over_free |= above(simd, &sizes.unit[resource], gap.free[resource]);
+                over_extra |= above(simd, &sizes.unit[resource], gap.extra[resource]);
+            }
+            *word &= !(over_free | over_extra & above(simd, &sizes.seconds, window));
+        });
+    }
+
+    /// Takes out of `set` a group that has found no place, as it would for any `length` or more. Room
+    /// only shrinks within a pass, so those that are no smaller and no shorter go with it.
+    #[inline]
+    pub fn rule_out(&self, id: GroupId, length: Micros, machine: &Nodes, set: &mut [u64]) {
+        let shape = &self.groups[id].likeness.shape;
+        let (sort, units, seconds) =
+            (sort(shape), narrow(shape.units.into()), (length + SECOND - 1) / SECOND);
+        // Named amounts are split over the units, so more units need less of each node.
+        let most_units = if machine.classes.of(shape).has_named() { units } else { i32::MAX };
+        lanes::remove(set, id);
+        dispatch!(self.level, simd => for (sizes, word) in self.sizes.iter().zip(set) {
+            if *word == 0 {
+                continue;
+            }
+            let mut larger = above(simd, &sizes.seconds, narrow(seconds - 1));
+            for resource in 0..3 {
+                larger &= above(simd, &sizes.unit[resource], shape.unit[resource] - 1);
+            }
+            if *word & larger != 0 {
+                larger &= above(simd, &sizes.units, units - 1) & !above(simd, &sizes.units, most_units);
+                *word &= !(larger & above(simd, &sizes.sort, sort - 1) & !above(simd, &sizes.sort, sort));
             }
         });
     }

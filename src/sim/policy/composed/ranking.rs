@@ -15,10 +15,7 @@ const HOUR: f64 = 3600.0 * SECOND as f64;
 
 /// A place in the queue. The least goes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
-    priority: i64,
-    turn: u64,
-}
+pub(super) struct Rank(u128);
 
 pub(super) struct Ranking {
     order: Order,
@@ -128,7 +125,8 @@ impl Ranking {
         // The bits of a float sort as it does, once those of negative ones are turned round.
         let bits = (0.0 - priority).to_bits() as i64;
         let turn = if self.newest_first() { !turn } else { turn };
-        Rank { priority: bits ^ ((bits >> 63) as u64 >> 1) as i64, turn }
+        let priority = (bits ^ (bits >> 63 | i64::MIN)) as u64;
+        Rank(u128::from(priority) << 64 | u128::from(turn))
     }
 
     #[inline]

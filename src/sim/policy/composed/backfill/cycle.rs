@@ -8,7 +8,7 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use super::super::line::{Gap, GroupId, Line};
 use super::super::ranking::Rank;
-use super::{Desk, Failures};
+use super::Desk;
 use crate::job::Micros;
 use crate::sim::lanes;
 use crate::sim::machine::nodes::{NodeJob, Nodes};
@@ -46,7 +46,6 @@ pub(super) struct Cycle {
     behind: BinaryHeap<Reverse<(Rank, GroupId, usize)>>,
     /// The jobs whose reservations have been put off.
     owed: VecDeque<NodeJob>,
-    failures: Failures,
 }
 
 impl Cycle {
@@ -59,38 +58,39 @@ impl Cycle {
     ) -> bool {
         let (now, waiting) = (desk.now, desk.line.len());
         plan.follow(desk.machine(), now);
-        desk.line.within(&Gap::anywhere(&desk.round.machine().free), &mut self.hopeful);
-        let mut hopes: u32 = self.hopeful.iter().map(|word| word.count_ones()).sum();
-        while hopes > 0 {
-            let Some((id, index)) = self.next(desk.line) else { break };
-            let (job, is_hopeful) =
-                (desk.line.job(id, index), index == 0 && lanes::contains(&self.hopeful, id));
-            let machine = desk.machine();
+        desk.line.all(&mut self.hopeful);
+        desk.line.keep_within(&Gap::anywhere(&desk.round.machine().free), &mut self.hopeful);
+        let mut has_hope = !lanes::is_empty(&self.hopeful);
+        while has_hope && let Some((id, index)) = self.next(desk.line) {
+            let (job, machine) = (desk.line.job(id, index), desk.round.machine());
+            let is_hopeful = lanes::contains(&self.hopeful, id);
             match if machine.is_held(&job.demand.shape) { Visit::No } else { visit(&job, machine) }
             {
                 Visit::Stop => break,
-                Visit::No => {}
+                Visit::No => lanes::remove(&mut self.hopeful, id),
                 Visit::Yes if is_hopeful && self.place(&job, plan, machine, now) => {
                     desk.start_first(id);
                     plan.follow(desk.machine(), now);
-                    if desk.line.members(id) > 0 {
-                        continue;
+                    if desk.line.members(id) == 0 {
+                        lanes::remove(&mut self.hopeful, id);
                     }
                 }
                 Visit::Yes => {
+                    if is_hopeful {
+                        desk.line.rule_out(id, job.limit, machine, &mut self.hopeful);
+                    }
                     self.owed.push_back(job);
                     if index + 1 < desk.line.members(id) {
                         self.behind.push(Reverse((desk.line.rank(id, index + 1), id, index + 1)));
                     }
                 }
             }
-            hopes -= u32::from(is_hopeful);
+            has_hope = !is_hopeful || !lanes::is_empty(&self.hopeful);
         }
         plan.discard(now);
         self.visited = None;
         self.behind.clear();
         self.owed.clear();
-        self.failures.clear();
         desk.line.len() < waiting
     }
 
@@ -117,9 +117,6 @@ impl Cycle {
         machine: &mut Nodes,
         now: Micros,
     ) -> bool {
-        if self.failures.rule_out(job) {
-            return false;
-        }
         let mut batch = 1;
         while plan.place_now(job, machine, now) {
             if self.owed.is_empty() {
@@ -129,7 +126,6 @@ impl Cycle {
             owed.for_each(|earlier| plan.reserve(&earlier, machine, now));
             batch *= 2;
         }
-        self.failures.note(job.demand.shape, job.limit);
         false
     }
 }

@@ -3,13 +3,10 @@
 //! After a pass no waiting job can start. So in the next, a job can only if it is new, or would use
 //! a node that has gained room or left the reservation. Those few nodes bound the search.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use super::super::line::{Gap, GroupId};
-use super::super::ranking::Rank;
-use super::{Backfiller, Desk, Failures, Outlook};
+use super::{Backfiller, Desk, Outlook};
 use crate::job::Micros;
 use crate::sim::lanes;
 use crate::sim::machine::nodes::{Anywhere, Layout, NodeJob};
@@ -23,23 +20,14 @@ pub(super) struct Easy {
     shadow: Option<Micros>,
     /// The nodes that have gained room since the last pass.
     opened: Vec<usize>,
-    within: Vec<u64>,
-    candidates: BinaryHeap<Reverse<(Rank, GroupId)>>,
-    failures: Failures,
+    /// The groups that might still start in this pass.
+    hopeful: Vec<u64>,
 }
 
 impl Easy {
     pub fn new(layout: &Arc<Layout>) -> Self {
-        let (opened, within, candidates, failures) = Default::default();
-        Self {
-            outlook: Outlook::new(layout),
-            head: None,
-            shadow: None,
-            opened,
-            within,
-            candidates,
-            failures,
-        }
+        let (opened, hopeful) = Default::default();
+        Self { outlook: Outlook::new(layout), head: None, shadow: None, opened, hopeful }
     }
 
     fn reserve(&mut self, head: &NodeJob, desk: &mut Desk<'_, '_>) -> Micros {
@@ -51,27 +39,23 @@ impl Easy {
         *self.shadow.insert(shadow.unwrap_or(NEVER))
     }
 
-    /// Bounds on the old jobs that may start in this pass, if any may.
-    fn gap(&mut self, head: &NodeJob, desk: &mut Desk<'_, '_>) -> Option<Gap> {
+    /// Whether more has changed since the last pass than the room on the nodes that have opened.
+    fn starts_afresh(&mut self, head: &NodeJob, desk: &mut Desk<'_, '_>) -> bool {
         let is_same =
             self.head.replace((head.position, head.limit)) == Some((head.position, head.limit));
         let (news, machine) = (desk.news, desk.machine());
-        let is_simple = machine.closures.is_empty() && machine.layout.domains.is_empty();
         let may_free_others =
             (machine.gates.any || head.demand.shape.flexible) && !self.opened.is_empty();
-        let anywhere = !is_same || !is_simple || news.closures || may_free_others;
-        if anywhere || self.shadow.is_some_and(|before| self.reserve(head, desk) > before) {
-            self.shadow = None;
-            return Some(Gap::anywhere(&desk.machine().free));
-        }
-        let window = self.shadow.filter(|&shadow| shadow != NEVER).map(|shadow| shadow - desk.now);
+        let afresh = !is_same || !machine.is_open() || news.closures || may_free_others;
+        afresh || self.shadow.is_some_and(|before| self.reserve(head, desk) > before)
+    }
+
+    /// Bounds on the jobs that could use the nodes that have opened.
+    fn gap(&self, desk: &mut Desk<'_, '_>) -> Gap {
+        let window =
+            self.shadow.filter(|&shadow| shadow != NEVER).map_or(NEVER, |shadow| shadow - desk.now);
         let free = &desk.machine().free;
-        let mut gap = Gap {
-            cores: free.cores(),
-            free: [0; 3],
-            window: window.unwrap_or(NEVER),
-            extra: [0; 3],
-        };
+        let mut gap = Gap { cores: free.cores(), free: [0; 3], window, extra: [0; 3] };
         for &node in &self.opened {
             let extra = self.outlook.extra(node);
             for resource in 0..3 {
@@ -80,57 +64,73 @@ impl Easy {
                 gap.extra[resource] = gap.extra[resource].max(free.min(extra(resource)));
             }
         }
-        (!self.opened.is_empty()).then_some(gap)
+        gap
     }
 
-    /// Whether a job may start, in which case the machine has its place.
-    fn place(&mut self, job: &NodeJob, head: &NodeJob, desk: &mut Desk<'_, '_>) -> bool {
-        if self.failures.rule_out(job) || desk.machine().is_held(&job.demand.shape) {
-            return false;
-        }
+    /// Finds a job a place, or else says from what length on such a job has none.
+    fn place(
+        &mut self,
+        job: &NodeJob,
+        head: &NodeJob,
+        desk: &mut Desk<'_, '_>,
+    ) -> Result<(), Micros> {
         // Mostly nothing fits at all, and that is cheaper to learn than the shadow time.
         let shadow = match self.shadow {
             None if desk.machine().place(job, &Anywhere) => Some(self.reserve(head, desk)),
             known => known,
         };
-        let (placed, barred_from) = match shadow {
+        let (placed, length) = match shadow {
             None => (false, 0),
             Some(shadow) if desk.now + job.limit <= shadow => {
                 (desk.machine().place(job, &Anywhere), 0)
             }
             Some(shadow) => (desk.machine().place(job, &self.outlook), shadow - desk.now + 1),
         };
-        if !placed {
-            let length = if desk.machine().closures.is_empty() { barred_from } else { job.limit };
-            self.failures.note(job.demand.shape, length);
-        }
-        placed
+        let length = if desk.machine().closures.is_empty() { length } else { job.limit };
+        placed.then_some(()).ok_or(length)
     }
 
     fn backfill(&mut self, first: GroupId, desk: &mut Desk<'_, '_>) {
         let head = desk.line.job(first, 0);
-        let gap = self.gap(&head, desk);
-        self.within.clear();
-        gap.inspect(|gap| desk.line.within(gap, &mut self.within));
-        let is_listed =
-            |id: usize| id / 64 < self.within.len() && lanes::contains(&self.within, id);
-        let fresh = desk
-            .line
-            .fresh
-            .iter()
-            .copied()
-            .filter(|&id| desk.line.members(id) > 0 && !is_listed(id));
-        let candidates = lanes::members(&self.within).chain(fresh).filter(|&id| id != first);
-        self.candidates.extend(candidates.map(|id| Reverse((desk.line.rank(id, 0), id))));
-        self.failures.clear();
-        while let Some(Reverse((_, id))) = self.candidates.pop() {
-            if self.place(&desk.line.job(id, 0), &head, desk) {
+        let afresh = self.starts_afresh(&head, desk);
+        self.shadow.take_if(|_| afresh);
+        desk.line.all(&mut self.hopeful);
+        if !afresh && self.opened.is_empty() {
+            self.hopeful.fill(0);
+        }
+        self.narrow(afresh, desk);
+        let fresh = desk.line.fresh.iter().filter(|&&id| desk.line.members(id) > 0);
+        fresh.for_each(|&id| lanes::insert(&mut self.hopeful, id));
+        lanes::remove(&mut self.hopeful, first);
+
+        while let Some(id) = desk.line.first_of(&self.hopeful) {
+            let job = desk.line.job(id, 0);
+            if desk.machine().is_held(&job.demand.shape) {
+                // Others are likely to be held too, and are cheaper to drop together than in order.
+                let (line, machine) = (&desk.line, desk.round.machine());
+                for (block, word) in self.hopeful.iter_mut().enumerate() {
+                    let held = lanes::bits(block, *word)
+                        .filter(|&id| machine.is_held(&line.job(id, 0).demand.shape));
+                    held.for_each(|id| *word &= !(1 << (id % 64)));
+                }
+            } else if let Err(length) = self.place(&job, &head, desk) {
+                desk.line.rule_out(id, length, desk.round.machine(), &mut self.hopeful);
+            } else {
                 desk.start_first(id);
                 self.outlook.follow(desk.machine());
-                if desk.line.members(id) > 0 {
-                    self.candidates.push(Reverse((desk.line.rank(id, 0), id)));
+                if desk.line.members(id) == 0 {
+                    lanes::remove(&mut self.hopeful, id);
                 }
+                self.narrow(afresh || !desk.line.fresh.is_empty(), desk);
             }
+        }
+    }
+
+    /// Drops the hopes that the room rules out: that of the nodes that have opened, or `anywhere`.
+    fn narrow(&mut self, anywhere: bool, desk: &mut Desk<'_, '_>) {
+        if !lanes::is_empty(&self.hopeful) {
+            let gap = if anywhere { Gap::anywhere(&desk.machine().free) } else { self.gap(desk) };
+            desk.line.keep_within(&gap, &mut self.hopeful);
         }
     }
 }

@@ -17,7 +17,7 @@ pub(in crate::sim) use outlook::Outlook;
 
 use super::Desk;
 use crate::job::Micros;
-use crate::sim::machine::nodes::{Layout, NodeJob, Shape};
+use crate::sim::machine::nodes::Layout;
 use crate::sim::{Backfill, Scenario};
 
 pub(super) trait Backfiller: Send {
@@ -48,34 +48,5 @@ impl Backfiller for InOrder {
         desk.start_in_order();
         desk.machine().tenants.clear_journal();
         None
-    }
-}
-
-/// The last few requests that found no place in this pass. Room only shrinks within a pass, so one
-/// that is no smaller and no shorter need not be tried.
-#[derive(Default)]
-struct Failures(Vec<(Shape, Micros)>);
-
-impl Failures {
-    const KEPT: usize = 24;
-
-    fn clear(&mut self) {
-        self.0.clear();
-    }
-
-    /// Notes that a shape has no place for `length` or longer.
-    #[inline]
-    fn note(&mut self, shape: Shape, length: Micros) {
-        if self.0.len() == Self::KEPT {
-            self.0.drain(..Self::KEPT / 2);
-        }
-        self.0.push((shape, length));
-    }
-
-    #[inline]
-    fn rule_out(&self, job: &NodeJob) -> bool {
-        self.0
-            .iter()
-            .any(|(shape, length)| job.limit >= *length && job.demand.shape.includes(shape))
     }
 }

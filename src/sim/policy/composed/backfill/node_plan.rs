@@ -15,7 +15,7 @@ use super::profile::Profile;
 use crate::cluster::SlurmSettings;
 use crate::job::{Micros, SECOND};
 use crate::sim::lanes::{self, LANES, Lanes, above, bits};
-use crate::sim::machine::nodes::{Amounts, Layout, Leave, Need, NodeJob, Nodes, Shape};
+use crate::sim::machine::nodes::{Layout, Leave, Need, NodeJob, Nodes, Shape};
 
 /// Later than any time in the plan: 34 years from its epoch.
 const FAR: i32 = 1 << 30;
@@ -27,6 +27,8 @@ const KEPT: usize = 512;
 /// When each node has room for a unit, as of so many changes to the running jobs.
 struct Ready {
     times: Vec<Lanes>,
+    /// The nodes that are large enough. The others never have room.
+    able: Vec<u64>,
     changes: i32,
 }
 
@@ -36,7 +38,8 @@ pub(super) struct NodePlan {
     /// Counts the changes to the running jobs, and holds the count at each node's last.
     changes: i32,
     changed: Vec<Lanes>,
-    ready: HashMap<Amounts, Ready>,
+    /// By unit, class, and the count of units where that bears on a unit.
+    ready: HashMap<([i32; 3], u32, u32), Ready>,
     /// How flexible jobs are laid over nodes.
     laid_out: HashMap<Shape, Need>,
     book: Book,
@@ -51,9 +54,8 @@ struct Book {
     first: Vec<Lanes>,
     last: Vec<Lanes>,
     is_blank: bool,
-    /// Each node's earliest start in the last sweep, and a copy to select from.
+    /// Each node's earliest start in the last sweep.
     starts: Vec<Lanes>,
-    sorted: Vec<i32>,
     level: Level,
 }
 
@@ -68,14 +70,7 @@ impl NodePlan {
             changed: column(0),
             ready: HashMap::default(),
             laid_out: HashMap::default(),
-            book: Book {
-                first,
-                last,
-                is_blank: true,
-                starts,
-                sorted: Vec::new(),
-                level: Level::new(),
-            },
+            book: Book { first, last, is_blank: true, starts, level: Level::new() },
             epoch: None,
             resolution: (settings.bf_resolution / SECOND).clamp(1, SPAN.into()) as i32,
             window: settings.bf_window,
@@ -143,26 +138,35 @@ impl Plan for NodePlan {
     fn reserve(&mut self, job: &NodeJob, machine: &mut Nodes, now: Micros) {
         let (need, length) = (self.need(&job.demand.shape, machine), length(job));
         let epoch = self.epoch.unwrap_or(now);
-        if self.ready.len() == KEPT && !self.ready.contains_key(&need.unit) {
+        let shape = &job.demand.shape;
+        let is_split = shape.flexible || machine.classes.of(shape).has_named();
+        let key = (shape.unit, shape.class, if is_split { shape.units } else { 0 });
+        if self.ready.len() == KEPT && !self.ready.contains_key(&key) {
             self.ready.clear();
         }
-        let blank = || Ready { times: vec![[FAR; LANES]; self.changed.len()], changes: -1 };
-        let ready = self.ready.entry(need.unit).or_insert_with(blank);
-        if ready.changes < self.changes {
-            for (block, changed) in self.changed.iter().enumerate() {
-                let stale = dispatch!(self.book.level, simd => above(simd, changed, ready.changes));
-                for node in bits(block, stale & self.layout.up[block]) {
-                    ready.times[block][node % LANES] =
-                        seconds(self.running.ready(node, &need, now), epoch);
-                }
+        let ready = self.ready.entry(key).or_insert_with(|| {
+            let nodes = machine.classes.of(shape).places.nodes.iter().enumerate();
+            let able =
+                nodes.map(|(block, nodes)| nodes & self.layout.capacity.fitting(block, &need));
+            Ready {
+                times: vec![[FAR; LANES]; self.changed.len()],
+                able: able.collect(),
+                changes: -1,
             }
+        });
+        if ready.changes < self.changes {
+            dispatch!(self.book.level, simd => for (block, changed) in self.changed.iter().enumerate() {
+                for node in bits(block, above(simd, changed, ready.changes) & ready.able[block]) {
+                    ready.times[block][node % LANES] = seconds(self.running.ready(node, &need), epoch);
+                }
+            });
             ready.changes = self.changes;
         }
 
         let (book, nodes) = (&mut self.book, need.units as usize);
         let seek = |area: &[u64], from, before| {
             let start = book.earliest(
-                &ready.times,
+                ready,
                 area,
                 nodes,
                 length,
@@ -175,7 +179,7 @@ impl Plan for NodePlan {
         let Some((start, area)) = machine.earliest(job, now + window + 1, seek) else { return };
         let start = seconds(start, epoch);
         if !self.layout.domains.is_empty() {
-            book.sweep(&ready.times, &area, length, start);
+            book.sweep(ready, &area, length, start);
         }
         let round_down = |time: i32| time - time % self.resolution;
         book.enter(
@@ -198,7 +202,7 @@ impl Book {
     /// The earliest second in [from, before) at which so many `nodes` can all start.
     fn earliest(
         &mut self,
-        ready: &[Lanes],
+        ready: &Ready,
         area: &[u64],
         nodes: usize,
         length: i32,
@@ -210,13 +214,8 @@ impl Book {
             if nodes == 1 {
                 return (soonest < before).then_some(soonest);
             }
-            self.sorted.clear();
-            self.sorted.extend(self.starts.as_flattened().iter().filter(|&&start| start < before));
-            if self.sorted.len() < nodes {
-                return None;
-            }
             // By then some of the sooner ones may be too near a reservation, so it is tried again.
-            match *self.sorted.select_nth_unstable(nodes - 1).1 {
+            match self.nth_start(nodes, soonest, before) {
                 start if start == from => return Some(start),
                 start => from = start,
             }
@@ -224,21 +223,43 @@ impl Book {
         None
     }
 
+    /// The second in [low, high] by which the last sweep let so many `nodes` start, or else `high`.
+    fn nth_start(&self, nodes: usize, mut low: i32, mut high: i32) -> i32 {
+        dispatch!(self.level, simd => {
+            // The answer is often the first second, so that is tried first.
+            let mut middle = low;
+            while low < high {
+                let mut able = 0;
+                for starts in &self.starts {
+                    able += above(simd, starts, middle).count_zeros() as usize;
+                }
+                (low, high) = if able >= nodes { (low, middle) } else { (middle + 1, high) };
+                middle = low.midpoint(high);
+            }
+            high
+        })
+    }
+
     /// Works out each node's earliest start from `from` on, and returns the least.
-    fn sweep(&mut self, ready: &[Lanes], area: &[u64], length: i32, from: i32) -> i32 {
+    fn sweep(&mut self, ready: &Ready, area: &[u64], length: i32, from: i32) -> i32 {
         dispatch!(self.level, _ => {
             let mut soonest = [FAR; LANES];
             for (block, starts) in self.starts.iter_mut().enumerate() {
-                if area[block] == 0 {
+                if area[block] & ready.able[block] == 0 {
                     *starts = [FAR; LANES];
                     continue;
                 }
-                let (ready, first, last) = (&ready[block], &self.first[block], &self.last[block]);
+                let (times, first, last) = (&ready.times[block], &self.first[block], &self.last[block]);
+                let mut found = [0; LANES];
                 for lane in 0..LANES {
-                    let start = ready[lane].max(from);
-                    starts[lane] = if start + length <= first[lane] { start } else { start.max(last[lane]) };
+                    let start = times[lane].max(from);
+                    let after = start.max(last[lane]);
+                    found[lane] = if start + length <= first[lane] { start } else { after };
                 }
-                bits(0, !area[block]).for_each(|lane| starts[lane] = FAR);
+                *starts = found;
+                if ready.able[block] & !area[block] != 0 {
+                    bits(0, !area[block]).for_each(|lane| starts[lane] = FAR);
+                }
                 for lane in 0..LANES {
                     soonest[lane] = soonest[lane].min(starts[lane]);
                 }
@@ -248,15 +269,17 @@ impl Book {
     }
 
     /// Reserves over [from, until) the first so many `nodes` that the last sweep let start by `start`.
-    fn enter(&mut self, nodes: usize, start: i32, from: i32, until: i32) {
-        let blocks = self.starts.iter().enumerate();
-        let able = blocks.flat_map(|(block, it)| {
-            bits(block, !dispatch!(self.level, simd => above(simd, it, start)))
-        });
+    fn enter(&mut self, mut nodes: usize, start: i32, from: i32, until: i32) {
         let (first, last) = (self.first.as_flattened_mut(), self.last.as_flattened_mut());
-        for node in able.take(nodes) {
-            (first[node], last[node]) = (first[node].min(from), last[node].max(until));
-        }
+        dispatch!(self.level, simd => for (block, starts) in self.starts.iter().enumerate() {
+            for node in bits(block, !above(simd, starts, start)).take(nodes) {
+                (first[node], last[node]) = (first[node].min(from), last[node].max(until));
+                nodes -= 1;
+            }
+            if nodes == 0 {
+                break;
+            }
+        });
         self.is_blank = false;
     }
 }

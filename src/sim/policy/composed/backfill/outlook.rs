@@ -101,7 +101,7 @@ impl Outlook {
     pub fn start_of(&mut self, job: &NodeJob, machine: &Nodes, now: Micros) -> Option<Micros> {
         let (need, class) =
             (machine.need(&job.demand.shape), machine.classes.of(&job.demand.shape));
-        if machine.closures.is_empty() && self.layout.domains.is_empty() {
+        if machine.is_open() {
             return self.seek(machine, &need, &class.places.nodes, now);
         }
         let (at, area) =

@@ -102,9 +102,10 @@ impl Profile {
 
     /// When a node first has room for a unit, in a plan that holds only running jobs.
     #[inline]
-    pub fn ready(&self, node: usize, need: &Need, now: Micros) -> Micros {
-        let mut steps = self.nodes[node].from(now);
-        steps.find(|(_, _, amounts)| units(need, amounts) > 0).map_or(NEVER, |(begins, ..)| begins)
+    pub fn ready(&self, node: usize, need: &Need) -> Micros {
+        self.nodes[node].first(|amounts| {
+            need.resources().fold(true, |all, at| all & (amounts[at] >= need.unit[at].into()))
+        })
     }
 
     /// Whether the job can start now without disturbing the plan. If so, the machine has its place.
@@ -125,6 +126,7 @@ impl Profile {
         let seek =
             |area: &[u64], from, before| self.earliest(&need, area, from, before, length, mark);
         let (start, area) = machine.earliest(job, before.min(END_OF_TIME + 1), seek)?;
+        let area = area.into_owned();
         let mut slot = Slot { need, start, end: start + length, shares: Vec::new() };
         if start == now && self.place_now(job, machine, now) {
             slot.shares.extend_from_slice(machine.chosen());

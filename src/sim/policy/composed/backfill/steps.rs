@@ -36,6 +36,18 @@ impl Steps {
         })
     }
 
+    /// When the first step that `suffices` begins, given that all later ones do too.
+    #[inline]
+    pub fn first(&self, suffices: impl Fn(&[i64]) -> bool) -> Micros {
+        let (mut low, mut count) = (0, self.times.len());
+        while count > 1 {
+            let half = count / 2;
+            low += std::hint::select_unpredictable(suffices(self.step(low + half - 1)), 0, half);
+            count -= half;
+        }
+        if suffices(self.step(low)) { self.times[low] } else { NEVER }
+    }
+
     /// The earliest start in [from, before) of `length` during which every step `suffices`.
     #[inline]
     pub fn earliest(
