@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::oracle;
-use super::site::{Job, Start, cluster, simulate};
+use super::site::{Job, Start, cluster, simulate, starts};
 
 /// The ranges are small, so that ties are common.
 struct Draw(ChaCha8Rng);
@@ -229,6 +229,27 @@ fn withholding_matches_the_oracle() {
 fn slurm_matches_the_oracle() {
     assert_matches_oracle(Backfill::Slurm, 200, 2..7, 30);
     assert_matches_oracle(Backfill::Slurm, 2, 65..80, 120);
+}
+
+#[test]
+fn nodes_of_one_core_behave_as_a_pool() {
+    let backfills = [Backfill::None, Backfill::Easy, Backfill::Easy];
+    for (seed, backfill) in (0..150).zip(backfills.into_iter().cycle()) {
+        let mut draw = Draw(ChaCha8Rng::seed_from_u64(seed));
+        let plain = |job: Job| {
+            let (cores, is_flexible) = (1 + draw.below(8) as u32, draw.one_in(2));
+            let nodes = if is_flexible { 0 } else { cores };
+            Job { amounts: [cores.into(), 0.0, 0.0], nodes, request: Default::default(), ..job }
+        };
+        let jobs = Draw(ChaCha8Rng::seed_from_u64(seed)).jobs(60, 4, false);
+        let jobs: Vec<_> = jobs.into_iter().map(plain).collect();
+        let [pool, nodes] = [Scenario::new(12.0), Scenario::on(cluster(&[[1.0, 0.0, 0.0]; 12]))]
+            .map(|mut scenario| {
+                scenario.scheduling.backfill = Some(backfill);
+                starts(&scenario, &jobs)
+            });
+        assert_eq!(nodes, pool, "{backfill} with seed {seed}");
+    }
 }
 
 #[test]

@@ -20,7 +20,7 @@ mod waits;
 use std::sync::Arc;
 
 pub(in crate::sim) use layout::Layout;
-pub(in crate::sim) use need::{Amounts, CORES, GPUS, MEMORY, Need, NodeJob, Shape, Share, Ticket};
+pub(in crate::sim) use need::{CORES, GPUS, MEMORY, Need, NodeJob, Shape, Share, Ticket};
 pub(in crate::sim) use place::{Anywhere, Leave, deal};
 pub(in crate::sim) use room::Room;
 pub(in crate::sim) use tenants::{Change, Tenancy};

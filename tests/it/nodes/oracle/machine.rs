@@ -42,10 +42,12 @@ impl Oracle<'_> {
 
     /// How many of a job's units fit in `room`.
     pub(super) fn units_in(&self, job: usize, room: Amounts) -> i64 {
-        let (units, unit) = self.units(job);
+        let unit = self.units(job).1;
         let fit =
             |&count: &i64| (0..4).all(|at| unit[at] * count <= room[at]) && unit[4] <= room[4];
-        (1..=if self.jobs[job].nodes == 0 { units } else { 1 }).take_while(fit).count() as i64
+        (1..=if self.jobs[job].nodes == 0 && self.units(job).0 > 1 { 9 } else { 1 })
+            .take_while(fit)
+            .count() as i64
     }
 
     /// What a node has left beside those slots.
@@ -56,7 +58,8 @@ impl Oracle<'_> {
     ) -> Amounts {
         let (capacity, mut left) = (self.capacity(node), self.capacity(node));
         for slot in slots {
-            for &(_, units) in slot.shares.iter().filter(|share| share.0 == node) {
+            let units: i64 = slot.shares.iter().filter(|it| it.0 == node).map(|it| it.1).sum();
+            if units > 0 {
                 let mut held = self.units(slot.job).1.map(|amount| amount * units);
                 if self.jobs[slot.job].request.exclusive || self.cluster.nodes[node].exclusive {
                     held = capacity;
@@ -178,9 +181,9 @@ impl Oracle<'_> {
         self.open(job, start).into_iter().find_map(|nodes| {
             let mut rooms: Shares =
                 nodes.into_iter().map(|it| (it, self.units_in(job, room(it)))).collect();
-            let whole = rooms.iter().filter(|it| it.1 == units).min_by_key(|it| score(it.0, units));
-            if let Some(&whole) = whole {
-                return Some(vec![whole]);
+            let whole = rooms.iter().filter(|it| it.1 >= units).min_by_key(|it| score(it.0, units));
+            if let Some(&(node, _)) = whole {
+                return Some(vec![(node, units)]);
             }
             rooms.sort_by_key(|&(node, _)| score(node, 1));
             let mut left = units;

@@ -34,7 +34,18 @@ impl Oracle<'_> {
         };
         let reserved = self.times(&self.running).into_iter().find_map(|start| {
             let room = |node| self.beside(node, &staying(self, start));
-            let shares = self.place(head, start, (Placement::FirstFit, &room), &room)?;
+            let (mut left, mut shares) = (self.units(head).0, Vec::new());
+            let enough = |nodes: &Vec<usize>| {
+                nodes.iter().map(|&it| self.units_in(head, room(it))).sum::<i64>() >= left
+            };
+            let nodes = self.open(head, start).into_iter().find(enough)?;
+            let ready = |node| self.units_in(head, self.free(node));
+            let coming =
+                nodes.iter().map(|&node| (node, self.units_in(head, room(node)) - ready(node)));
+            for (node, units) in coming.chain(nodes.iter().map(|&node| (node, ready(node)))) {
+                shares.extend((units.min(left) > 0).then_some((node, units.min(left))));
+                left -= units.min(left);
+            }
             Some(Slot { job: head, shares, start, end: start })
         });
         for job in self.queue.clone() {

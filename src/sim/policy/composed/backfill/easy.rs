@@ -34,7 +34,7 @@ impl Easy {
         let now = desk.now;
         let shadow = self.outlook.start_of(head, desk.machine(), now);
         if shadow.is_some() {
-            self.outlook.reserve(|node| self.opened.push(node));
+            self.outlook.reserve(&desk.machine().free, |node| self.opened.push(node));
         }
         *self.shadow.insert(shadow.unwrap_or(NEVER))
     }
@@ -118,6 +118,8 @@ impl Easy {
             } else {
                 desk.start_first(id);
                 self.outlook.follow(desk.machine());
+                // A flexible head's shares move with what is free, and no list says where.
+                self.head.take_if(|_| head.demand.shape.flexible);
                 if desk.line.members(id) == 0 {
                     lanes::remove(&mut self.hopeful, id);
                 }

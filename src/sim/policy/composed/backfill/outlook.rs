@@ -26,10 +26,13 @@ pub(in crate::sim) struct Outlook {
     units: u64,
     /// A moment before `at`, room for at least this many units is still missing.
     missing: u64,
-    /// The first of the fitting nodes, which the job is to have, and its shares if it is flexible.
+    /// The fitting nodes that the job is to have, and its shares if it is flexible.
     reserved: Vec<u64>,
     shares: Vec<Share>,
+    /// Whether they are all the fitting nodes, and those have not changed since.
     is_reserved: bool,
+    /// The fitting nodes that have room already.
+    ready: Vec<u64>,
 }
 
 impl Outlook {
@@ -47,6 +50,7 @@ impl Outlook {
             reserved: layout.nowhere(),
             shares: Vec::new(),
             is_reserved: false,
+            ready: Vec::new(),
         }
     }
 
@@ -165,39 +169,49 @@ impl Outlook {
         });
     }
 
-    /// Sets aside, by first fit, nodes for the job whose start was last found. `freed` is shown each
-    /// node that was set aside before and no longer is.
-    pub fn reserve(&mut self, mut freed: impl FnMut(usize)) {
-        let Some(need) = self.need.filter(|need| need.flexible || !self.is_reserved) else {
-            return;
-        };
-        self.is_reserved = true;
+    /// Sets aside room for the job whose start was last found: first what is not `free` yet, so that
+    /// as much as possible of what is stays usable. `freed` is shown each node that was set aside
+    /// before and no longer is.
+    pub fn reserve(&mut self, free: &Room, mut freed: impl FnMut(usize)) {
+        let Some(need) = self.need else { return };
         if need.flexible {
-            let rooms =
-                || lanes::members(&self.fitting).map(|it| (it, self.later.units(it, &need)));
-            self.shares.clear();
-            deal(
-                &need,
-                rooms().find(|it| it.1 == need.units).into_iter().chain(rooms()),
-                &mut self.shares,
-            );
-            self.reserved.fill(0);
-            self.shares.iter().for_each(|it| lanes::insert(&mut self.reserved, it.node as usize));
+            return self.reserve_units(free, &need);
+        }
+        let has_choice = self.units > need.units.into();
+        if std::mem::replace(&mut self.is_reserved, !has_choice) {
             return;
         }
-        let mut left = need.units;
-        for (block, (reserved, &fitting)) in self.reserved.iter_mut().zip(&self.fitting).enumerate()
-        {
-            let nodes = match fitting.count_ones() <= left {
-                true => fitting,
-                false => {
-                    bits(0, fitting).take(left as usize).fold(0, |word, lane| word | 1 << lane)
-                }
-            };
-            left -= nodes.count_ones();
+        let ready = |(block, &nodes): (usize, &u64)| match has_choice && nodes != 0 {
+            true => nodes & free.fitting(block, &need),
+            false => 0,
+        };
+        self.ready.clear();
+        self.ready.extend(self.fitting.iter().enumerate().map(ready));
+        let busy =
+            self.units - self.ready.iter().map(|word| u64::from(word.count_ones())).sum::<u64>();
+        let mut left = [need.units, need.units.saturating_sub(busy as u32)];
+        for (block, reserved) in self.reserved.iter_mut().enumerate() {
+            let (fitting, ready) = (self.fitting[block], self.ready[block]);
+            let nodes = first(fitting & !ready, &mut left[0]) | first(ready, &mut left[1]);
             bits(block, *reserved & !nodes).for_each(&mut freed);
             *reserved = nodes;
         }
+    }
+
+    fn reserve_units(&mut self, free: &Room, need: &Need) {
+        let any_number = Need { units: u32::MAX, ..*need };
+        let rooms = || lanes::members(&self.fitting).map(|it| (it, free.units(it, &any_number)));
+        let coming =
+            rooms().map(|(node, ready)| (node, self.later.units(node, &any_number) - ready));
+        self.shares.clear();
+        deal(need, coming.chain(rooms()), &mut self.shares);
+        self.shares.sort_unstable();
+        self.shares.dedup_by(|second, first| {
+            first.units += if first.node == second.node { second.units } else { 0 };
+            first.node == second.node
+        });
+        self.reserved.fill(0);
+        self.shares.iter().for_each(|share| lanes::insert(&mut self.reserved, share.node as usize));
     }
 
     /// What a node has left at the cursor, once the job in view has its share.
@@ -211,6 +225,17 @@ impl Outlook {
         });
         move |resource| self.later.amount(node, resource) - held.map_or(0, |held| held[resource])
     }
+}
+
+/// The lowest bits of `word`, as many as are `left` to take.
+#[inline]
+fn first(word: u64, left: &mut u32) -> u64 {
+    let taken = match word.count_ones() <= *left {
+        true => word,
+        false => bits(0, word).take(*left as usize).fold(0, |taken, lane| taken | 1 << lane),
+    };
+    *left -= taken.count_ones();
+    taken
 }
 
 /// Leave to run past the cursor, wherever that leaves the job in view its place.
