@@ -30,6 +30,8 @@ pub struct Arrivals {
     pub users: Dictionary<String>,
     /// Who is charged for it. The empty name is nobody's.
     pub accounts: Dictionary<String>,
+    /// What it is called, by which Uberun's policies find its program.
+    pub names: Dictionary<String>,
     /// Exceptions, by row of this batch, in rising order. A row may have several, but only one of
     /// [`Rule::Running`], [`Rule::After`] and [`Rule::Continues`].
     pub rules: Vec<(usize, Rule)>,

@@ -66,6 +66,12 @@ named! {
         Slurm "slurm",
         /// NGA Scale's: by priority, best fit, and reservations that need no time limits.
         Scale "scale",
+        /// Uberun's: the fewest nodes, taken whole.
+        CompactExclusive "compact-exclusive",
+        /// Uberun's: the fewest nodes that have the cores free.
+        CompactShare "compact-share",
+        /// Uberun's: the fastest number of nodes, shared by cache ways and bandwidth.
+        SpreadNShare "spread-n-share",
     }
 }
 
@@ -171,6 +177,14 @@ impl PolicyKind {
             Self::ConservativeReplan => (Order::Arrival, Backfill::Replan, Placement::FirstFit),
             Self::Slurm => (Order::Multifactor, Backfill::Slurm, Placement::FirstFit),
             Self::Scale => (Order::Priority, Backfill::Withhold, Placement::BestFit),
+            Self::CompactExclusive | Self::CompactShare | Self::SpreadNShare => {
+                (Order::Arrival, Backfill::None, Placement::Spread)
+            }
         }
+    }
+
+    /// Whether it is one of Uberun's, which need a cluster, and whose presets cannot be changed.
+    pub const fn is_uberun(self) -> bool {
+        matches!(self, Self::CompactExclusive | Self::CompactShare | Self::SpreadNShare)
     }
 }

@@ -133,6 +133,10 @@ pub enum Rejection {
     Quota,
     /// The nodes that it could use have retired.
     Retired,
+    /// Uberun's policies find no number of nodes that its cores divide by.
+    Uneven,
+    /// Uberun's policies cannot tell how long it runs.
+    Unprofiled,
     /// No type of instance is large enough, and nor are the servers.
     InstanceType,
     /// It has more hosts than there may be instances.
@@ -154,6 +158,8 @@ impl Rejection {
             Self::Partition => "is longer or wider than its partition allows",
             Self::Quota => "needs more than its user or account may hold",
             Self::Retired => "needs nodes that have retired",
+            Self::Uneven => "has cores that do not divide evenly over the nodes that it needs",
+            Self::Unprofiled => "has no duration, and no profile to predict one",
             Self::InstanceType => "fits no instance type",
             Self::InstanceCap => "needs more instances than the cap allows",
         }

@@ -27,6 +27,14 @@ pub enum SimError {
     /// Any other setting that is out of range, or that contradicts another.
     #[error("cannot simulate this: {0}")]
     Setting(String),
+    /// A line that is not a measurement for [`Profiles`](super::Profiles).
+    #[error("line {line}: {problem}")]
+    Profile {
+        /// From 1.
+        line: usize,
+        /// What is wrong with it.
+        problem: String,
+    },
     /// A key that is past the end of its [`Dictionary`](super::Dictionary).
     #[error("the column {column} has a key for which there is no value")]
     Key {

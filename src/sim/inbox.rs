@@ -164,6 +164,7 @@ fn check_lengths(batch: &Arrivals) -> Result<(), SimError> {
         ("requests", &batch.requests.keys, batch.requests.values.len()),
         ("users", &batch.users.keys, batch.users.values.len()),
         ("accounts", &batch.accounts.keys, batch.accounts.values.len()),
+        ("names", &batch.names.keys, batch.names.values.len()),
     ];
     for (column, keys, values) in dictionaries {
         if keys.iter().max().is_some_and(|&key| key as usize >= values) {

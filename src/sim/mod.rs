@@ -45,6 +45,7 @@ pub use choices::{Backfill, Charged, Estimate, Order, Placement, PolicyKind, Sha
 pub use decisions::{Cause, Decisions, Detail, Rejection};
 pub use error::SimError;
 pub use fleet::{Billing, Charge, Fleet, Host, Lease, Reuse, Servers};
+pub use policy::uberun::{Profiles, Uberun};
 pub use policy::{CustomPolicy, Pass, Policy, Waiting};
 pub use scenario::Scenario;
 pub use scheduling::{FairShare, Priorities, Quota, Scheduling};
@@ -68,7 +69,9 @@ impl Simulator {
     /// # Errors
     /// If a size in the scenario is not a number from 0.001 to 10¹², or a setting is out of range.
     pub fn new(scenario: &Scenario) -> Result<Self, SimError> {
-        if !scenario.is_plain() {
+        if scenario.policy.is_uberun() && scenario.scheduling.custom.is_none() {
+            return Ok(Self { engine: policy::uberun::engine(scenario)? });
+        } else if !scenario.is_plain() {
             return Ok(Self { engine: on_nodes(scenario)? });
         }
         // Most replays count cores alone, and get an engine compiled for just that.

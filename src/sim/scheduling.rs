@@ -40,6 +40,9 @@ pub struct Scheduling {
     /// The requests that [`Placement::BestFit`] counts, as cores, MiB and GPUs on one node. With
     /// none, they are the commonest among the jobs that have arrived so far.
     pub job_types: Vec<[f64; 3]>,
+    /// For Uberun's policies.
+    #[serde(default)]
+    pub uberun: super::Uberun,
     /// A policy of your own, in place of the order and the backfilling. It is not saved.
     #[serde(skip)]
     pub custom: Option<CustomPolicy>,

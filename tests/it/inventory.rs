@@ -124,3 +124,28 @@ fn a_draft_keeps_small_nodes_small_and_sees_through_an_uneven_split() {
     sandbox.write("log", log(&jobs));
     assert_eq!(columns(&sandbox, "--infer log", &["cores"]), json!([[16.0], [32.0]]));
 }
+
+#[test]
+fn a_trace_runs_for_the_times_that_its_profile_predicts() {
+    let sandbox = Sandbox::new();
+    let line = |scale: u32, time: u32| {
+        let value = json!({"time": time, "ipcs": [-1, -1, 1.6, 2], "mbws": [-1, -1, 50, 45]});
+        json!({"prog": "mg-16", "scale": scale, "value": value}).to_string() + "\n"
+    };
+    sandbox.write("profile", [line(1, 100), line(2, 50), line(4, 90)].concat());
+    sandbox.write("trace", "mg-16,16,0,0\nmg-16,16,5,200\n");
+    let resources = "resources = { cache_ways = 20, bandwidth = 120 }";
+    sandbox.write("bic.toml", format!("[[nodes]]\nnames = 'n[1-2]'\ncores = 28\n{resources}"));
+    let simulate = "simulate trace --cluster bic.toml --policy";
+    for (policy, expected) in [
+        ("compact-exclusive", ["n1,16.0,100.0", "n2,16.0,200.0"]),
+        ("spread-n-share", ["n[1-2],16.0,51.0", "n[1-2],16.0,102.0"]),
+        ("spread-n-share --alpha 0.8", ["n[1-2],16.0,63.75", "n[1-2],16.0,127.5"]),
+    ] {
+        sandbox.ok(&format!("{simulate} {policy} --profile profile -o out"));
+        let jobs = sandbox.sql("out", "select node_list, cores, run_s from jobs order by job_id");
+        assert_eq!(jobs, expected, "{policy}");
+    }
+    sandbox.fails(&format!("{simulate} spread-n-share"), 1, &["--profile"]);
+    sandbox.fails(&format!("{simulate} compact-share --profile trace"), 1, &["trace, line 1"]);
+}

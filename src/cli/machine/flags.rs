@@ -52,6 +52,12 @@ pub struct Flags {
     pub inventory: Inventory,
     #[command(flatten)]
     rules: Rules,
+    /// For Uberun's policies: the programs' times and curves, as JSON lines
+    #[arg(long, value_name = "FILE", help_heading = "Scheduling")]
+    pub profile: Option<String>,
+    /// For spread-n-share: the share of its speed that a job must keep with less cache [default: 0.9]
+    #[arg(long, value_name = "SHARE", value_parser = units::parse_positive, help_heading = "Scheduling")]
+    alpha: Option<f64>,
 
     /// The nodes of a kind in --cluster: gpu=24, gpu=+8 or gpu=-2
     #[arg(long, value_name = "KIND=N", value_delimiter = ',', value_parser = entry(str::parse::<NodeCount>), help_heading = WHAT_IF)]
@@ -86,6 +92,7 @@ impl Flags {
         replay.backfill_depth = self.backfill_depth.map(NonZeroUsize::get);
         (replay.explain, replay.merge_clusters) = (self.explain, self.merge_clusters);
         self.rules.apply(&mut replay)?;
+        replay.scheduling.uberun.alpha = self.alpha.unwrap_or(replay.scheduling.uberun.alpha);
         replay.node_counts.extend(self.nodes);
         let what_if = &mut replay.what_if;
         what_if.load = self.load.unwrap_or(what_if.load);

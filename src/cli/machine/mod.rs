@@ -6,11 +6,13 @@ mod rules;
 mod setting;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use clap::builder::Resettable;
 use clap::{ArgAction, ArgMatches, Command, Id, value_parser};
 use jobcast::cluster::Cluster;
-use jobcast::study::{Replay, ReplayReport};
+use jobcast::sim::Profiles;
+use jobcast::study::{Replay, ReplayReport, read_small};
 
 pub use self::rules::unheeded;
 pub use self::setting::Setting;
@@ -28,6 +30,7 @@ pub struct Resolver<'a> {
     inputs: &'a Inputs,
     scenarios: BTreeMap<String, Vec<Setting>>,
     clusters: BTreeMap<Option<String>, Option<Cluster>>,
+    profiles: BTreeMap<String, Arc<Profiles>>,
 }
 
 impl Machine {
@@ -40,7 +43,8 @@ impl Machine {
 
 impl<'a> Resolver<'a> {
     pub fn new(app: &'a App, inputs: &'a Inputs) -> Self {
-        Self { app, inputs, scenarios: BTreeMap::new(), clusters: BTreeMap::new() }
+        let (scenarios, clusters, profiles) = Default::default();
+        Self { app, inputs, scenarios, clusters, profiles }
     }
 
     pub fn replay(&mut self, given: &[Setting]) -> Result<Replay> {
@@ -63,9 +67,20 @@ impl<'a> Resolver<'a> {
             let cluster = flags.inventory.read(self.app, self.inputs.timezone.as_ref())?;
             self.clusters.insert(name.clone(), cluster);
         }
+        let profiles = flags.profile.as_deref().map(|file| self.profiles(file)).transpose()?;
         let mut replay = flags.replay(self.clusters[&name].as_ref())?;
+        replay.scheduling.uberun.profiles = profiles.unwrap_or_default();
         replay.selection = self.inputs.selection()?;
         Ok(replay)
+    }
+
+    fn profiles(&mut self, name: &str) -> Result<Arc<Profiles>> {
+        if !self.profiles.contains_key(name) {
+            let (shown, text) = read_small(&self.app.context, name)?;
+            let fault = |error| Failure::Work(format!("{shown}, {error}").into());
+            self.profiles.insert(name.to_owned(), Arc::new(Profiles::parse(&text).map_err(fault)?));
+        }
+        Ok(Arc::clone(&self.profiles[name]))
     }
 }
 

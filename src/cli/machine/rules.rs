@@ -196,6 +196,11 @@ pub fn unheeded(replay: &Replay) -> Vec<String> {
             "--policy slurm",
         ),
         (
+            rules.uberun != Default::default() && !replay.policy.is_uberun(),
+            "--profile and --alpha",
+            "one of Uberun's policies",
+        ),
+        (
             of_nodes && replay.cluster.is_none(),
             "--placement, --exclusive and --whole-node-gpus",
             "--cluster",

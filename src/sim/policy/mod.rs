@@ -1,8 +1,8 @@
 //! Policies: which waiting jobs start. A policy owns its queue and knows no true run time.
 //!
 //! `fcfs` and `easy` serve a pool in order of arrival, in the least time and memory. Everything else
-//! runs on [nodes](super::machine::nodes): `composed` for the choices that combine, and `custom` for a
-//! library user's own.
+//! runs on [nodes](super::machine::nodes): `composed` for the choices that combine, `uberun` for
+//! those that spread jobs, and `custom` for a library user's own.
 //!
 //! A policy on nodes may reshape a job before it starts: `Classes::number` gives the class of a
 //! request with other named resources, `Nodes::shape` another split, and `Nodes::assign` takes a
@@ -13,6 +13,7 @@ mod custom;
 mod dispatch;
 mod easy;
 mod fcfs;
+pub(super) mod uberun;
 
 pub(super) use composed::Composed;
 pub(super) use custom::Custom;

@@ -88,6 +88,7 @@ pub(super) struct Feed<'a> {
     nodes: bool,
     requests: bool,
     owners: bool,
+    names: bool,
     tallied: Vec<Column>,
     /// By part, for those that begin before the window.
     first_running: Vec<usize>,
@@ -113,6 +114,7 @@ impl<'a> Feed<'a> {
             nodes,
             requests: any(Scenario::uses_requests),
             owners: any(Scenario::uses_owners),
+            names: any(|scenario| scenario.policy.is_uberun()),
             tallied: tasks.iter().flat_map(|task| tallied(task)).collect(),
             first_running: Vec::new(),
             next_part: 0,
@@ -142,6 +144,7 @@ impl<'a> Feed<'a> {
         let mut columns = [&self.tallied[..], &self.amounts].concat();
         columns.extend(REQUEST_COLUMNS.iter().filter(|_| self.requests));
         columns.extend([Column::UserName, Column::Account].iter().filter(|_| self.owners));
+        columns.extend(self.names.then_some(Column::Name));
         columns.extend(LINK_COLUMNS.iter().filter(|_| linked));
         let batches = self.store.select_from(part, self.selection, &columns);
         let batches = batches.collect::<std::result::Result<Vec<_>, _>>()?;
@@ -197,6 +200,9 @@ impl<'a> Feed<'a> {
         }
         if self.requests {
             dictionary::add_requests(jobs.batch, rows, &mut out.requests);
+        }
+        if self.names {
+            dictionary::add_names(jobs.batch, rows, Column::Name, &mut out.names);
         }
         if self.owners {
             dictionary::add_names(jobs.batch, rows, Column::UserName, &mut out.users);

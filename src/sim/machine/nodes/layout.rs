@@ -99,6 +99,12 @@ impl Layout {
         NAMED + self.named.len()
     }
 
+    /// The place of a named resource, if any node has it.
+    pub fn resource(&self, name: &str) -> Option<usize> {
+        let is_it = |named: &Named| matches!(named, Named::Resource(it) if it == name);
+        Some(NAMED + self.named.iter().position(is_it)?)
+    }
+
     /// A set with no node.
     pub fn nowhere(&self) -> Vec<u64> {
         vec![0; self.up.len()]
