@@ -1,6 +1,6 @@
 //! How many nodes a job asks for, which it gets, and which jobs share an allocation.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
 use super::{Cluster, ClusterError, Node, Portion, Result, Shape, Survey};
@@ -122,7 +122,8 @@ impl Request {
         }
         let (least, most) = (least.min(members.len()), most.map(|most| most.min(members.len())));
         let mut order: Vec<usize> = (0..members.len()).collect();
-        order.sort_by_cached_key(|&rank| !survey.included.contains(&members[rank]));
+        let everywhere: HashSet<&usize> = survey.included.iter().collect();
+        order.sort_by_cached_key(|&rank| !everywhere.contains(&members[rank]));
         let for_tasks =
             || self.nodes_for_tasks(order.iter().map(|&at| &cluster.nodes[members[at]]));
         order.truncate(most.unwrap_or_else(for_tasks).max(least).max(included));

@@ -7,8 +7,9 @@ use jobcast::cluster::{Allocation, Cluster, Placement, Portion, Request, Shape, 
 use crate::cli::inventory::one_of;
 use crate::cli::{App, Failure, Result};
 
-/// Each job is a row or a part of one, and is worked out over its whole chunk.
-const MAX_JOBS: i64 = 10_000;
+const MAX_JOBS: usize = 10_000;
+/// The most jobs times nodes in a chunk, since each job may take its whole chunk.
+const MAX_PLACES: usize = 20_000_000;
 
 const SHARING: [(&str, Sharing); 3] =
     [("true", Sharing::SideBySide), ("false", Sharing::Never), ("max", Sharing::Max)];
@@ -35,7 +36,7 @@ pub struct Job {
     #[arg(long, value_name = "ID", help_heading = "A job")]
     chunk: Option<usize>,
     /// How many such jobs there are [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_JOBS), help_heading = "A job")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "A job")]
     jobs: Option<u16>,
     /// Whether like jobs share allocations: as many as fit side by side, none, or one for all
     /// [default: true]
@@ -82,13 +83,16 @@ impl Job {
     ) -> Result<Vec<Allocation>> {
         let sizes = self.nodes.len().max(1);
         let jobs = sizes * usize::from(self.jobs.unwrap_or(1));
-        if jobs > MAX_JOBS as usize {
-            return Err(Failure::usage(format!("at most {MAX_JOBS} jobs can be placed at once")));
+        let size = survey.chunks[0].len();
+        let most = MAX_JOBS.min(MAX_PLACES / size);
+        if jobs > most {
+            return Err(Failure::usage(format!(
+                "at most {most} jobs can be placed on these nodes"
+            )));
         }
         let request = |job: usize| self.request(shape, self.nodes.get(job % sizes));
         let requests: Vec<Request> = (0..jobs).map(request).collect();
         let allocations = cluster.allocate(&requests)?;
-        let size = survey.chunks[0].len();
         if requests.iter().any(|request| request.node_range(size).1 > Some(size)) {
             app.note(format!("a chunk has {size} nodes, so larger counts are cut to that"));
         }

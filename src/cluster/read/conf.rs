@@ -1,13 +1,28 @@
 //! The lines of a `slurm.conf`, and of the files that it includes, as entries.
 
 use super::Includes;
-use super::entry::{Entry, after};
+use super::entry::{Entry, after, is_any};
 use super::roster::quoted;
 use crate::cluster::{Place, Result};
 
 /// How deep includes may nest, and how many there may be. Both end a file that includes itself.
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 10_000;
+
+/// Each list begins with the key that opens such a line.
+const LINES: [&str; 4] =
+    [NODE_KEYS, PARTITION_KEYS, "NodeSet Nodes Feature", "DownNodes State Reason"];
+const NODE_KEYS: &str = "NodeName NodeHostname NodeAddr BcastAddr Boards CoreSpecCount \
+    CoresPerSocket CpuBind CPUs CpuSpecList Feature Features Gres MemSpecLimit Parameters Port \
+    Procs RealMemory Reason RestrictedCoresPerGPU Sockets SocketsPerBoard State ThreadsPerCore \
+    TmpDisk Topology TRESWeights Weight";
+const PARTITION_KEYS: &str = "PartitionName AllocNodes AllowAccounts AllowGroups AllowQos \
+    Alternate CpuBind Default DefaultTime DefCpuPerGPU DefMemPerCPU DefMemPerGPU DefMemPerNode \
+    DenyAccounts DenyQos DisableRootJobs Exclusive ExclusiveTopo ExclusiveUser GraceTime Hidden \
+    LLN MaxCPUsPerNode MaxCPUsPerSocket MaxMemPerCPU MaxMemPerNode MaxNodes MaxTime MinNodes Nodes \
+    OverSubscribe OverTimeLimit PowerDownOnIdle PreemptMode Priority PriorityJobFactor \
+    PriorityTier QOS ReqResv ResumeTimeout RootOnly SelectTypeParameters Shared State \
+    SuspendTime SuspendTimeout Topology TRESBillingWeights";
 
 pub(super) fn entries(file: &Place, text: &str, includes: &mut Includes<'_>) -> Result<Vec<Entry>> {
     let mut reader = Reader { includes, entries: Vec::new(), files: 0 };
@@ -35,7 +50,9 @@ impl Reader<'_, '_> {
                 Some(path) => self.include(&place, path.trim().trim_matches('"'), depth)?,
                 None if line.is_empty() => {}
                 None => {
-                    let pairs = pairs(line).map_err(|problem| place.error(problem))?;
+                    let pairs = pairs(line)
+                        .and_then(spelt_right)
+                        .map_err(|problem| place.error(problem))?;
                     self.entries.push(Entry { place, pairs });
                 }
             }
@@ -94,6 +111,24 @@ fn pairs(mut rest: &str) -> std::result::Result<Vec<(String, String)>, String> {
         rest = after.trim_start();
     }
     Ok(pairs)
+}
+
+/// Refuses a misspelling that would lose nodes or their settings. The keys of other lines are many
+/// and change with every release, so they are not checked.
+fn spelt_right(pairs: Vec<(String, String)>) -> std::result::Result<Vec<(String, String)>, String> {
+    let keys = || pairs.iter().map(|(key, _)| key.as_str());
+    let first = keys().next().unwrap_or_default();
+    let known = LINES.map(|list| list.split(' ').collect::<Vec<_>>());
+    let stray = match known.iter().find(|known| is_any(first, &known[..1])) {
+        Some(known) => keys().find(|key| !is_any(key, known)),
+        None => {
+            keys().find(|key| is_any(key, &["CPUs", "Sockets", "RealMemory", "Gres", "MaxTime"]))
+        }
+    };
+    match stray {
+        Some(key) => Err(format!("{key} is no key of a line that begins with {first}")),
+        None => Ok(pairs),
+    }
 }
 
 /// Slurm's keys are capitalised, and the options inside a value such as `bf_window=60` are not.

@@ -9,6 +9,10 @@ pub(super) const KEYS: &str = "SchedulerType SchedulerParameters PriorityType Pr
     PriorityWeightFairshare PriorityWeightJobSize PriorityWeightPartition PriorityWeightQOS \
     PriorityFavorSmall PriorityMaxAge PriorityDecayHalfLife PriorityCalcPeriod";
 
+/// Keys like those that are read elsewhere, or that change no schedule by themselves.
+const OTHER_KEYS: [&str; 4] =
+    ["SelectType", "SelectTypeParameters", "SchedulerTimeSlice", "SchedulerPort"];
+
 /// Keys that change when or where jobs start, with the values at which they do nothing.
 const NOT_MODELLED: [(&str, &[&str]); 13] = [
     ("PreemptType", &["preempt/none"]),
@@ -52,6 +56,14 @@ impl Scheduler {
         self.priority(entry)?;
         for (key, plain) in NOT_MODELLED {
             self.ignore(entry.unusual(&[key], plain));
+        }
+        // Newer than this code, or misspelt.
+        let known = || KEYS.split(' ').chain(NOT_MODELLED.map(|(key, _)| key)).chain(OTHER_KEYS);
+        for (key, _) in &entry.pairs {
+            let bears = ["Sched", "Select", "Priority"].iter().any(|it| after(key, it).is_some());
+            if bears && !known().any(|known| is_any(key, &[known])) {
+                self.ignore(entry.unusual(&[key], &[]));
+            }
         }
         Ok(())
     }

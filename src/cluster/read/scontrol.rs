@@ -20,8 +20,13 @@ pub(super) fn entries(file: &Place, text: &str) -> Vec<Entry> {
             open = false;
             continue;
         }
-        // A reservation of single cores lists them as `NodeName=n1 CoreIDs=0-3`.
-        if is_any(first, &OPENERS) && !(first == "NodeName" && line.contains(" CoreIDs=")) {
+        // A reservation may list its cores by node, and a node may name its reservation.
+        let inner = match first {
+            "NodeName" => line.contains(" CoreIDs="),
+            "ReservationName" => !line.contains(" StartTime="),
+            _ => false,
+        };
+        if is_any(first, &OPENERS) && !inner {
             entries.push(Entry { place, pairs: Vec::new() });
             open = true;
         }

@@ -10,15 +10,9 @@ use super::scheduler::Scheduler;
 use super::slurm_node;
 use crate::cluster::natural;
 use crate::cluster::{Closure, ClosureKind, Cluster, NodeState, Partition, Place, Result};
-use crate::job::parse_instant;
+use crate::job::{Micros, SECOND, parse_instant};
 
-const PARTITION_KEYS: &str = "PartitionName AllocNodes AllowAccounts AllowGroups AllowQos \
-    Alternate CpuBind Default DefaultTime DefCpuPerGPU DefMemPerCPU DefMemPerGPU DefMemPerNode \
-    DenyAccounts DenyQos DisableRootJobs Exclusive ExclusiveTopo ExclusiveUser GraceTime Hidden \
-    LLN MaxCPUsPerNode MaxCPUsPerSocket MaxMemPerCPU MaxMemPerNode MaxNodes MaxTime MinNodes Nodes \
-    OverSubscribe OverTimeLimit PowerDownOnIdle PreemptMode Priority PriorityJobFactor \
-    PriorityTier QOS ReqResv ResumeTimeout RootOnly SelectTypeParameters Shared State \
-    SuspendTime SuspendTimeout Topology TRESBillingWeights";
+const MINUTE: Micros = 60 * SECOND;
 
 /// A partition's keys that change when or where jobs start, and the values at which they do not.
 const PARTITION_NOT_MODELLED: (&str, &str) = (
@@ -30,7 +24,7 @@ const PARTITION_NOT_MODELLED: (&str, &str) = (
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Source {
-    /// Written by hand, so a key may be misspelt, and a node that it names must exist.
+    /// A `slurm.conf`, in which a node that is named must exist.
     Conf,
     /// Printed by any version of Slurm, and perhaps for only some nodes.
     Scontrol,
@@ -54,7 +48,6 @@ pub(super) fn read(
     let mut reader = Reader { source, cluster, roster, scheduler, sets };
     let mut weights = Vec::new();
     for (name, entry) in with_defaults(&entries, "NodeName") {
-        reader.check_keys(&entry, slurm_node::KEYS)?;
         let mut node = slurm_node::node(&entry)?;
         if source == Source::Scontrol {
             node.partitions = Some(entry.list(&["Partitions"]).map(str::to_owned).collect());
@@ -104,16 +97,6 @@ fn with_defaults<'a>(entries: &'a [Entry], key: &'a str) -> impl Iterator<Item =
 }
 
 impl Reader {
-    fn check_keys(&self, entry: &Entry, known: &str) -> Result<()> {
-        let unknown = |key: &&String| !known.split(' ').any(|one| is_any(key, &[one]));
-        match entry.pairs.iter().map(|(key, _)| key).find(unknown) {
-            Some(key) if self.source == Source::Conf => {
-                Err(entry.place.error(format!("{key} is no key of a {} line", entry.pairs[0].0)))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// The nodes that `key` lists: hosts, node sets, or `ALL`.
     fn members(&self, entry: &Entry, key: &str) -> Result<Vec<usize>> {
         let list = entry.get(&[key]).unwrap_or("");
@@ -136,7 +119,6 @@ impl Reader {
     }
 
     fn node_set(&mut self, name: &str, entry: &Entry) -> Result<()> {
-        self.check_keys(entry, "NodeSet Nodes Feature")?;
         let mut places = self.members(entry, "Nodes")?;
         if let Some(feature) = entry.get(&["Feature"]) {
             let has = |&place: &usize| self.roster.nodes[place].has_features(feature);
@@ -149,7 +131,6 @@ impl Reader {
     }
 
     fn partition(&mut self, name: &str, entry: &Entry) -> Result<()> {
-        self.check_keys(entry, PARTITION_KEYS)?;
         if self.cluster.partitions.iter().any(|known| known.name == name) {
             return Err(entry.place.error(format!("the partition {name} is described twice")));
         }
@@ -161,12 +142,15 @@ impl Reader {
             false => amount(text).map(|nodes| Some(nodes as u32)),
         };
         let says = |keys, word| entry.get(keys).is_some_and(|value| is_any(value, &[word]));
+        // Slurm rounds every limit up to whole minutes, those in the log too.
+        let minutes =
+            |keys| Ok(entry.time(keys)?.map(|time| (time + MINUTE - 1) / MINUTE * MINUTE));
         let both = entry.count(&["Priority"])?.unwrap_or(1);
         let partition = Partition {
             name: name.to_owned(),
             default: entry.flag(&["Default"])?,
-            max_time: entry.time(&["MaxTime"])?,
-            default_time: entry.time(&["DefaultTime"])?,
+            max_time: minutes(&["MaxTime"])?,
+            default_time: minutes(&["DefaultTime"])?,
             max_nodes: entry.read(&["MaxNodes"], "a whole number or UNLIMITED", most)?.flatten(),
             exclusive: says(&["OverSubscribe", "Shared"], "EXCLUSIVE")
                 || says(&["Exclusive"], "NODE"),
@@ -202,11 +186,13 @@ impl Reader {
     }
 
     fn licenses(&mut self, entry: &Entry) -> Result<()> {
+        let mut counts = HashMap::<String, f64>::new();
         for item in entry.list(&["Licenses"]).flat_map(|item| item.split(';')) {
             let (name, count) = item.split_once([':', '*', '=']).unwrap_or((item, "1"));
             let count = amount(count).ok_or_else(|| entry.wrong("Licenses", item, "name:count"))?;
-            *self.cluster.licenses.entry(name.to_owned()).or_default() += count;
+            *counts.entry(name.to_owned()).or_default() += count;
         }
+        self.cluster.licenses.extend(counts);
         Ok(())
     }
 

@@ -4,12 +4,6 @@ use super::entry::{Entry, amount, is_any};
 use super::roster::quoted;
 use crate::cluster::{Gpus, Node, NodeState, Result};
 
-/// The keys of a `NodeName` line.
-pub(super) const KEYS: &str = "NodeName NodeHostname NodeAddr BcastAddr Boards CoreSpecCount \
-    CoresPerSocket CpuBind CPUs CpuSpecList Feature Features Gres MemSpecLimit Parameters Port \
-    Procs RealMemory Reason RestrictedCoresPerGPU Sockets SocketsPerBoard State ThreadsPerCore \
-    TmpDisk Topology TRESWeights Weight";
-
 /// The node of `entry`, without a name.
 pub(super) fn node(entry: &Entry) -> Result<Node> {
     let mut node = Node::new("", cores(entry)?);

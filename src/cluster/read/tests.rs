@@ -102,6 +102,8 @@ fn slurm_conf_lists_what_is_not_modelled() {
         "SelectTypeParameters=CR_LLN",
     ];
     assert_eq!(slurm.not_modelled, expected);
+    let misspelt = parse("NodeName=a\nSchedulerParamters=bf_window=60").slurm.unwrap();
+    assert_eq!(misspelt.not_modelled, ["SchedulerParamters=bf_window=60"]);
 }
 
 #[test]
@@ -196,6 +198,8 @@ fn faults_in_toml_name_their_line() {
 fn faults_in_slurm_conf_name_their_line() {
     for (last, words) in [
         ("NodeName=m RealMemroy=4", "RealMemroy is no key"),
+        ("NodeName=DEFAULT Wieght=4", "Wieght is no key"),
+        ("NodeNames=m CPUs=4", "begins with NodeNames"),
         ("NodeName=m CPUs=0", "CPUs is \"0\""),
         ("NodeName=m RealMemory=64G", "RealMemory is \"64G\""),
         ("NodeName=m RealMemory=64 MemSpecLimit=64", "leaves no RealMemory"),
