@@ -48,7 +48,7 @@ impl Args {
 
         let figures = &report.figures;
         let row = Row::default()
-            .text("policy", report.scenario.policy.name())
+            .text("policy", report.scenario.policy_name())
             .real("cores", Some(report.scenario.cores))
             .text("cores_from", report.sizing.name())
             .count("jobs", figures.jobs)

@@ -69,6 +69,11 @@ impl Scenario {
         }
     }
 
+    /// What results call its policy.
+    pub fn policy_name(&self) -> &str {
+        self.scheduling.custom.as_ref().map_or(self.policy.name(), |custom| custom.name())
+    }
+
     /// The order, backfilling and placement in force.
     pub fn choices(&self) -> (Order, Backfill, Placement) {
         let (preset, chosen) = (self.policy.preset(), &self.scheduling);

@@ -80,7 +80,7 @@ impl Replay {
         let whole = Whole { task: task.clone(), logged_to: logged.to };
         let whole = serde_json::value::to_raw_value(&whole).expect("a task has only text keys");
         Origin {
-            policy: scenario.policy.to_string(),
+            policy: scenario.policy_name().to_owned(),
             cores: scenario.cores,
             cores_from: sizing.name().to_owned(),
             mem_mib: scenario.mem_mib,

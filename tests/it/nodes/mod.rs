@@ -3,5 +3,6 @@
 mod cases;
 mod oracle;
 mod random;
+mod recording;
 mod scale;
 mod site;
