@@ -232,6 +232,12 @@ fn a_minimum_charge_across_a_bound_is_paid_once() {
     assert_near(&total("--from"), 0.5 * 0.25 / 60.0);
 }
 
+#[test]
+fn a_slower_instance_carries_a_job_into_the_next_window() {
+    let row = site(&["1 0 45 1 1", "2 0 5 1 1"]).row(&cost("--speed 0.5 --from 2024-01-01T01:00"));
+    assert_near(&row["total_cost"], 0.5);
+}
+
 fn request() -> Cost {
     let text = include_str!("../../test_files/cost/prices.toml");
     Cost::new(PriceTable::parse("prices.toml", text).unwrap())

@@ -8,7 +8,7 @@ use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::and;
 
 use super::tally::Tally;
-use super::{Bounds, Cost};
+use super::{Bounds, Cost, CostModel};
 use crate::cloud::{Chooser, NameFilter, Need};
 use crate::job::duration::from_seconds;
 use crate::job::{Column, JobBatch, Micros, Phase, at};
@@ -59,7 +59,14 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub(super) fn new(cost: &'a Cost, chooser: &'a Chooser, store: &'a Store) -> Self {
-        Self { cost, chooser, store, kept: cost.kept() }
+        let mut kept = cost.kept();
+        // A job that ended before the window in the log can reach into it on slower instances.
+        if cost.config.speed < 1.0
+            && (&cost.model, cost.bounds) == (&CostModel::PerJob, Bounds::Starting)
+        {
+            kept.window.from = None;
+        }
+        Self { cost, chooser, store, kept }
     }
 
     /// The kept rows of one part, which are the same whatever `columns` is. The others are counted.
