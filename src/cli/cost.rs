@@ -141,7 +141,7 @@ impl Args {
             Model::PerJob => {
                 return Err(Failure::usage("the flags of the elastic model need --model elastic"));
             }
-            Model::Elastic => CostModel::Elastic(self.elastic.cluster(&mut cost.config)),
+            Model::Elastic => CostModel::Elastic(self.elastic.cluster(&mut cost.config)?),
         };
         Ok(cost)
     }

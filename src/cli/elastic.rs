@@ -2,12 +2,13 @@
 
 use clap::builder::BoolishValueParser;
 use jobcast::cloud::Config;
-use jobcast::job::{Micros, parse_duration};
+use jobcast::job::Micros;
 use jobcast::sim::Servers;
 use jobcast::study::{CostReport, Elastic};
 
+use super::Failure;
 use super::output::Row;
-use super::units;
+use super::units::{self, parse_amount, parse_length};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "The elastic model")]
@@ -53,7 +54,7 @@ pub struct ElasticFlags {
 
 impl ElasticFlags {
     /// The cluster, after putting into `config` what belongs there.
-    pub fn cluster(&self, config: &mut Config) -> Elastic {
+    pub fn cluster(&self, config: &mut Config) -> super::Result<Elastic> {
         let model = &mut config.cluster;
         model.share_instances = self.share_instances.unwrap_or(model.share_instances);
         model.boot = self.boot_time.unwrap_or(model.boot);
@@ -65,6 +66,11 @@ impl ElasticFlags {
             let total = model.reserved.entry(name.clone()).or_default();
             *total = total.saturating_add(*count);
         }
+        if self.no_packing && !model.share_instances {
+            return Err(Failure::usage("--no-packing needs --share-instances"));
+        } else if self.burst_after.is_some() && self.owned.is_empty() && model.reserved.is_empty() {
+            return Err(Failure::usage("--burst-after needs --owned or --reserved to wait for"));
+        }
         let mut cluster = Elastic::default();
         cluster.owned.clone_from(&self.owned);
         cluster.burst_after = self.burst_after.unwrap_or(0);
@@ -73,7 +79,7 @@ impl ElasticFlags {
         cluster.interruptions_per_hour = self.spot_interruptions.unwrap_or(0.0);
         cluster.seed = self.seed.unwrap_or(0);
         cluster.extra_price = self.extra_per_hour.unwrap_or(0.0);
-        cluster
+        Ok(cluster)
     }
 }
 
@@ -104,18 +110,6 @@ pub fn figures(mut row: Row, report: &CostReport) -> Row {
         .real("observed_mean_queue_wait_s", figures.observed.mean_queue_s)
         .real("observed_p95_queue_wait_s", figures.observed.p95_queue_s)
         .real("wait_saved_hours", Some(figures.wait_saved_s / 3600.0))
-}
-
-fn parse_length(text: &str) -> Result<Micros, String> {
-    let spelled = || text.parse::<jiff::SignedDuration>().ok()?.as_micros().try_into().ok();
-    let length = parse_duration(text).or_else(spelled).filter(|&length| length >= 0);
-    length.ok_or_else(|| "expected a length of time, such as 90s, 30m, 48h or 2:00".to_owned())
-}
-
-/// A number that is not negative.
-pub fn parse_amount(text: &str) -> Result<f64, String> {
-    let amount = text.parse().ok().filter(|amount| (0.0..=1e9).contains(amount));
-    amount.ok_or_else(|| "expected a number from 0 to 1e9".to_owned())
 }
 
 fn parse_reserved(text: &str) -> Result<(String, u32), String> {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use jobcast::study::{Cost, HcsLayout, HourlyStats, SchedulerQuery};
 
-use super::elastic::parse_amount;
 use super::hcs::{self, HOURLY, Shared, TOTALS, WORKBOOK};
 use super::output::Row;
+use super::units::parse_amount;
 use super::{App, Failure, Result};
 
 /// What HCS adds to the memory that an Accelerator job used, if it asked for none.

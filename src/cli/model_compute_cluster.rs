@@ -4,8 +4,8 @@ use clap::builder::BoolishValueParser;
 use jobcast::job::{Micros, SECOND};
 use jobcast::study::{CostModel, Elastic, HcsLayout};
 
-use super::elastic::parse_amount;
 use super::hcs::Shared;
+use super::units::parse_amount;
 use super::{App, Result};
 
 const EXAMPLES: &str = "\

@@ -154,7 +154,7 @@ fn workloads(shape: Shape) -> impl Strategy<Value = (Setup, Vec<Job>)> {
     })
 }
 
-fn seeded(cases: u32) -> Config {
+pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 

@@ -127,13 +127,17 @@ impl CostReport {
                 on_arm.iter().map(|used| used.cost).sum::<f64>(),
             ));
         }
+        let capped = match &self.model {
+            CostModel::Elastic(it) if it.max_instances.is_some() => " or are wider than the cap",
+            _ => "",
+        };
         match self.jobs.unplaced {
             0 if self.jobs.priced + self.jobs.carried == 0 => {
                 warnings.push("there is no finished job to price".to_owned());
             }
             0 => {}
             unplaced => warnings.push(format!(
-                "{unplaced} of the jobs fit no instance type, and their {:.1} core-hours ({:.1}% of \
+                "{unplaced} of the jobs fit no instance type{capped}, and their {:.1} core-hours ({:.1}% of \
                  all) are missing from the bill",
                 self.unplaced_core_hours,
                 100.0 * self.unplaced_core_hours

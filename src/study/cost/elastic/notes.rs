@@ -3,15 +3,16 @@
 use super::Elastic;
 use crate::cloud::Config;
 use crate::job::duration::to_seconds;
+use crate::job::words::{count, duration};
 use crate::sim::Fleet;
 
 impl Elastic {
     pub(in crate::study::cost) fn assumptions(&self, config: &Config) -> Vec<String> {
-        let model = &config.cluster;
+        let (model, length) = (&config.cluster, |time| duration(to_seconds(time)));
         let mut rules = vec![format!(
-            "an instance boots for {} s, and is terminated after {} s without a job",
-            to_seconds(model.boot),
-            to_seconds(model.idle)
+            "an instance boots for {}, and is terminated after {} without a job",
+            length(model.boot),
+            length(model.idle)
         )];
         rules.push(
             match (model.share_instances, self.no_packing) {
@@ -24,9 +25,11 @@ impl Elastic {
             .to_owned(),
         );
         if let period @ 1.. = self.period.unwrap_or(Fleet::new(config).period) {
-            rules.push(format!("launches happen every {} s", to_seconds(period)));
+            rules.push(format!("launches happen every {}", length(period)));
         }
-        rules.extend(self.max_instances.map(|most| format!("at most {most} are alive at once")));
+        rules.extend(
+            self.max_instances.map(|most| format!("the cap on those alive at once is {most}")),
+        );
         let mut notes =
             vec![format!("jobs arrive when they became eligible; {}", rules.join("; "))];
 
@@ -34,9 +37,11 @@ impl Elastic {
         let reserved: u64 = model.reserved.values().copied().map(u64::from).sum();
         if owned + reserved > 0 {
             notes.push(format!(
-                "{owned} owned servers and {reserved} reserved instances are paid for throughout, \
-                 and a job waits up to {} s for them before it launches instances",
-                to_seconds(self.burst_after)
+                "{} and {} are paid for throughout, \
+                 and a job waits up to {} for them before it launches instances",
+                count(owned, "owned server"),
+                count(reserved, "reserved instance"),
+                length(self.burst_after)
             ));
         }
         if self.owned.iter().any(|kind| kind.count > 0 && kind.price == 0.0) {
