@@ -218,9 +218,8 @@ impl HourlyStats {
             stats.families.push(FamilyHours { name: name.to_owned(), core_hours, cost });
         }
         stats.order_classes();
-        stats.uncovered_cost = stats.list_cost();
-        let stated = column(fixed[1])?;
-        let differs = |hour: &usize| (stated[*hour] - stats.uncovered_cost[*hour]).abs() > 0.01;
+        let (stated, added) = (column(fixed[1])?, stats.list_cost());
+        let differs = |hour: &usize| (stated[*hour] - added[*hour]).abs() > 0.01;
         match (0..count).find(differs) {
             Some(hour) => {
                 let why = format!("in hour {hour}, the families do not add up to {ON_DEMAND}");

@@ -30,8 +30,6 @@ pub struct HourlyStats {
     pub ec2_commitments: BTreeMap<String, f64>,
     /// Dollars an hour committed to the Compute Savings Plan.
     pub compute_commitment: f64,
-    /// What is still bought on demand under those commitments.
-    pub uncovered_cost: Vec<f64>,
     /// What is billed beside the hours, by name.
     pub other_costs: BTreeMap<String, f64>,
     /// The jobs by memory and run time, if they are known.
@@ -91,7 +89,6 @@ impl HourlyStats {
         if let Some(savings) = &report.savings {
             stats.ec2_commitments.clone_from(&savings.commitments.ec2);
             stats.compute_commitment = savings.commitments.compute;
-            stats.uncovered_cost.clone_from(&savings.hourly_on_demand_cost);
         }
         stats.other_costs.clone_from(&report.other_costs);
         stats.buckets = Some(Buckets::new(&report.config, report.buckets.clone()));
@@ -121,7 +118,6 @@ impl HourlyStats {
             spot_instance_hours: Some(in_pool(Pool::Spot, None, |_| 1.0)),
             instance_hours: usage.hourly(|_, _| 1.0),
             families: names.iter().map(family).collect(),
-            uncovered_cost: usage.hourly_cost(Pool::OnDemand, None),
             ..Self::default()
         };
         for series in usage.series.iter().filter(|series| series.pool == Pool::OnDemand) {
