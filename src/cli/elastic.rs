@@ -37,7 +37,7 @@ pub struct ElasticFlags {
     owned: Vec<Servers>,
     /// How long a job waits for those two before it launches instances [default: 0]
     #[arg(long, value_name = "TIME", value_parser = parse_length)]
-    burst_after: Option<Micros>,
+    pub burst_after: Option<Micros>,
     /// The most instances alive at once, beside the reserved ones
     #[arg(long, value_name = "N")]
     max_instances: Option<u64>,

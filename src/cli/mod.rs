@@ -6,6 +6,7 @@ mod account;
 mod analyze;
 mod app;
 mod bill;
+mod bursting;
 mod compare;
 mod cost;
 mod elastic;

@@ -2,6 +2,7 @@
 
 use jobcast::study::{Findings, Plan, Point, StudyError, Target, Vary};
 
+use super::bursting::BurstingFlags;
 use super::findings::{self, Measuring};
 use super::inputs::{self, Inputs};
 use super::machine::Machine;
@@ -16,7 +17,8 @@ Examples:
   jobcast plan store --target 'p95_queue_wait_s <= 1h' --vary cores --step 64
   jobcast plan store --cluster slurm.conf --load 1.3 --vary nodes:gpu --replicas 5 \\
     --target 'gpu_p95_wait_s <= 4h' --target 'mean_wait_s[short] <= 5m' -o plan
-  jobcast plan store --cluster slurm.conf --target 'p95_wait_s <= 8h' --vary load";
+  jobcast plan store --cluster slurm.conf --target 'p95_wait_s <= 8h' --vary load
+  jobcast plan store --cluster site.toml --target 'p95_wait_s <= 1h' --vary nodes:cpu --node-price 0.9";
 
 /// Find the least capacity, or the most load, that meets your targets
 #[derive(clap::Args)]
@@ -42,6 +44,8 @@ pub struct Args {
     machine: Machine,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    cloud: BurstingFlags,
 }
 
 impl Args {
@@ -79,6 +83,7 @@ impl Args {
         let natural = if replay.cluster.is_some() { Vary::Nodes(None) } else { Vary::Cores };
         let mut plan = Plan::new(replay, self.vary.clone().unwrap_or(natural), self.target.clone());
         (plan.step, plan.replicas) = (self.step, self.measuring.replicas());
+        plan.bursting = self.cloud.bursting(app)?;
         Ok(plan)
     }
 }
@@ -96,11 +101,21 @@ fn tell_points(app: &App, found: &Findings, targets: &[Target]) {
         });
         let rejected = point.value("rejected").filter(|&jobs| jobs > 0.0);
         let rejected = rejected.map(|jobs| format!("{} rejected", units::number(jobs)));
+        let cost = point.value("total_cost").map(|cost| format!("${}", units::number(cost)));
         let verdict = if point.meets == Some(true) { "meets " } else { "misses" };
         format!(
             "\n  {verdict}  {}",
-            settings.chain(readings).chain(rejected).collect::<Vec<_>>().join(", ")
+            settings.chain(readings).chain(rejected).chain(cost).collect::<Vec<_>>().join(", ")
         )
     };
-    app.note(format!("the points tried:{}", found.points.iter().map(line).collect::<String>()));
+    let frontier =
+        targets.first().map(|it| found.frontier(&it.figure.to_string())).unwrap_or_default();
+    let (heading, lines): (_, String) = match frontier.is_empty() {
+        true => ("the points tried", found.points.iter().map(line).collect()),
+        false => (
+            "the curve of cost against wait (--points has every mix)",
+            frontier.iter().map(|&place| line(&found.points[place])).collect(),
+        ),
+    };
+    app.note(format!("{heading}:{lines}"));
 }

@@ -9,7 +9,7 @@ use super::{App, Result};
 /// Unplaced jobs that are named one by one.
 const UNPLACED_SHOWN: usize = 10;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct Pricing {
     /// A price table: jobcast's own, or HCS's instance_type_info.json [default: the built-in one]
     #[arg(long, value_name = "FILE", help_heading = "Instances")]
@@ -37,7 +37,7 @@ pub struct Pricing {
     threads_per_core: Option<u32>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Arch {
     #[value(name = "x86_64", alias = "x86")]
     X86,

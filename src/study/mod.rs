@@ -28,7 +28,7 @@ pub use findings::{Answer, Findings, Label, Point, Reading, Trust};
 pub use hcs::{
     Buckets, FamilyHours, HcsLayout, HourlyStats, OutputFolder, RateClass, SchedulerQuery,
 };
-pub use plan::{Plan, Target, Vary};
+pub use plan::{Bursting, Plan, Target, Vary};
 pub use replay::{
     Fidelity, Figure, Figures, NodeCount, Replay, ReplayReport, Sizing, Task, Waits, WhatIf,
 };

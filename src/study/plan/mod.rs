@@ -1,17 +1,22 @@
 //! The least capacity, or the most load, that meets some targets.
 //!
 //! What is varied becomes an `axis` of whole steps. The `search` along it asks a `survey` of the
-//! places tried so far, which also puts the answer into words.
+//! places tried so far, which also puts the answer into words. With `bursting`, the search is for
+//! the cheapest `mix` instead.
 
 mod axis;
+mod bursting;
+mod mix;
 mod search;
 mod survey;
 mod target;
 
 pub use axis::Vary;
+pub use bursting::Bursting;
 pub use target::Target;
 
 use self::axis::Axis;
+use self::mix::Mixes;
 use self::survey::Survey;
 use super::trials::Trials;
 use super::{Findings, Replay, Replicas, Result, Sizing, StudyError};
@@ -52,12 +57,14 @@ pub struct Plan {
     pub step: Option<f64>,
     /// How often each place is simulated.
     pub replicas: Replicas,
+    /// The cloud, if jobs may go there.
+    pub bursting: Option<Bursting>,
 }
 
 impl Plan {
     /// A plan in single steps, with no replicas.
     pub fn new(replay: Replay, vary: Vary, targets: Vec<Target>) -> Self {
-        Self { replay, vary, targets, step: None, replicas: Replicas::default() }
+        Self { replay, vary, targets, step: None, replicas: Replicas::default(), bursting: None }
     }
 
     /// Refuses what is wrong whatever the jobs are, so that a log need not be read first.
@@ -67,6 +74,7 @@ impl Plan {
         output.map(Findings::file).transpose()?;
         let scenario = self.replay.task(|| Ok((1.0, Sizing::Peak)))?.0.scenario;
         let axis = Axis::new(&self.vary, self.step, &self.replay, &scenario)?;
+        self.bursting.iter().try_for_each(|it| it.validate(self, &axis, &scenario))?;
         let why = match self.targets.iter().any(|target| axis.helps(target)) {
             _ if self.targets.is_empty() => "it has no target",
             false if self.vary == Vary::Load => "no target limits the load; add one on waits",
@@ -91,7 +99,14 @@ impl Plan {
         let mut trials = Trials::new(context, store, &base, self.replicas)?;
         let (task, sizing) = trials.task(&base)?;
         let axis = Axis::new(&self.vary, self.step, &base, &task.scenario)?;
-        let findings = Survey::new(self, &base, &axis, trials)?.answer(sizing)?;
+        let findings = match &self.bursting {
+            None => Survey::new(self, &base, &axis, trials)?.answer(sizing)?,
+            Some(bursting) => {
+                let mixes = Mixes::new(context, store, (self, bursting), &axis, &task.scenario)?;
+                trials.run(&[])?;
+                Findings { trust: trials.trust, ..mixes.answer()? }
+            }
+        };
         output.map(|output| findings.write(output)).transpose()?;
         Ok(findings)
     }

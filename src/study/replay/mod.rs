@@ -113,7 +113,7 @@ impl Replay {
         let (mut task, sizing) = self.task(|| self.own_size(context, store))?;
         (task.compares, task.scenario.list_nodes) = (true, output.is_some());
         let origin = self.origin(store, &task, sizing);
-        // A policy of the user's own may have changed under the same name.
+        // A policy of the user's own is not in the manifest, and may have changed.
         if self.scheduling.custom.is_none()
             && let Some(same) = earlier.as_ref().filter(|it| it.manifest().is_result_of(&origin))
             && let Some(saved) = ReplayReport::of(same)

@@ -152,10 +152,7 @@ impl ReplayReport {
                 said.push(settings);
             }
         }
-        let changes = self.what_if.clauses();
-        said.extend(
-            (!changes.is_empty()).then(|| format!("in this what-if, {}", changes.join(", "))),
-        );
+        said.extend(self.what_if.assumption());
         for (names, what) in [
             (
                 &figures.uncounted_licenses,

@@ -65,8 +65,8 @@ impl WhatIf {
         })
     }
 
-    /// Each change, as a clause.
-    pub(super) fn clauses(&self) -> Vec<String> {
+    /// The changes in words, if there are any.
+    pub(crate) fn assumption(&self) -> Option<String> {
         let clauses = [
             (self.load != 1.0, format!("jobs arrive {}× as fast", number(self.load))),
             (self.run_scale != 1.0, format!("jobs run {}× as long", number(self.run_scale))),
@@ -76,7 +76,8 @@ impl WhatIf {
             ),
             (self.jitter > 0, format!("runs vary by up to {}", duration(to_seconds(self.jitter)))),
         ];
-        clauses.into_iter().filter_map(|(applies, clause)| applies.then_some(clause)).collect()
+        let clauses: Vec<_> = clauses.into_iter().filter(|it| it.0).map(|it| it.1).collect();
+        (!clauses.is_empty()).then(|| format!("in this what-if, {}", clauses.join(", ")))
     }
 }
 
