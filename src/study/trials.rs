@@ -97,9 +97,14 @@ impl<'a> Trials<'a> {
     }
 
     pub(super) fn run(&mut self, replays: &[Replay]) -> Result<Vec<Trial>> {
-        let (mut tasks, mut sizings) = (Vec::new(), Vec::new());
+        let (mut tasks, mut sizings, mut clusters) = (Vec::new(), Vec::new(), Vec::new());
         for replay in replays {
-            let (task, sizing) = self.task(replay)?;
+            let (mut task, sizing) = self.task(replay)?;
+            // Many scenarios have the same nodes, which can take megabytes.
+            match clusters.iter().position(|known| *known == task.scenario.cluster) {
+                Some(at) => task.scenario.cluster.clone_from(&clusters[at]),
+                None => clusters.push(task.scenario.cluster.clone()),
+            }
             tasks.extend(
                 self.replicas.of(task.what_if).map(|what_if| Task { what_if, ..task.clone() }),
             );
