@@ -26,6 +26,17 @@ pub(super) enum Interval {
     Months(i8),
 }
 
+impl Interval {
+    /// Whether each `longer` interval is made of whole ones of this length.
+    pub(super) fn divides(self, longer: Self) -> bool {
+        match (self, longer) {
+            (Self::Minutes(own), Self::Minutes(longer)) => longer % own == 0,
+            (Self::Minutes(_), _) | (Self::Day, Self::Week | Self::Months(_)) => true,
+            _ => self == longer,
+        }
+    }
+}
+
 impl FromStr for Interval {
     type Err = AnalysisError;
 

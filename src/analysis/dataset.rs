@@ -38,6 +38,8 @@ pub(super) struct Dataset {
     capacity_notes: Vec<String>,
     /// What every answer should be read with.
     pub notes: Vec<String>,
+    /// Set if several timelines are to come from one pass.
+    pub shared_timeline: OnceLock<sweep::SharedTimeline>,
 }
 
 impl Dataset {
@@ -101,6 +103,7 @@ impl Dataset {
             capacities: known.map_or_else(OnceLock::new, OnceLock::from),
             capacity_notes,
             notes,
+            shared_timeline: OnceLock::new(),
         }))
     }
 

@@ -27,6 +27,7 @@ impl Library {
             "distribution",
             "efficiency",
             "failures",
+            "footprint",
             "idle",
             "job_mix",
             "licenses",
@@ -34,11 +35,13 @@ impl Library {
             "node_occupation",
             "occupation",
             "run_time",
+            "schedule",
             "summary",
             "trend",
             "usage",
             "utilization",
             "wait",
+            "wait_causes",
             "waste",
         ];
         let parse = |(name, sql): (&str, &str)| {

@@ -68,6 +68,14 @@ impl Session {
         Ok(())
     }
 
+    /// Lets one pass over the store serve every timeline of the whole machine whose interval is made
+    /// of whole `step`s. A row is kept for each step. Only the first call has an effect.
+    pub fn share_timelines(&self, step: &str) -> Result<()> {
+        let step = step.parse()?;
+        self.dataset.shared_timeline.get_or_init(|| sweep::SharedTimeline::new(step));
+        Ok(())
+    }
+
     /// Adds a small table, in place of any of that name.
     pub(crate) fn add_table(&self, name: &str, rows: RecordBatch) -> Result<()> {
         self.engine.sql.deregister_table(name)?;

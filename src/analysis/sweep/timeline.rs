@@ -13,9 +13,9 @@ use crate::analysis::{CapacityTable, Result};
 use crate::job::{Column, JobBatch, Micros, SECOND, at};
 
 /// A step's series is its group's number, doubled, plus this for a job that waits.
-const WAITING: u32 = 1;
+pub(super) const WAITING: u32 = 1;
 /// The series of a step that only shows when the first job arrived.
-const MARK: u32 = u32::MAX;
+pub(super) const MARK: u32 = u32::MAX;
 const BATCH_ROWS: usize = 8 << 10;
 /// A share of capacity that adding fractions may leave behind.
 const ROUNDING: f64 = 1e-9;
@@ -23,7 +23,7 @@ const ROUNDING: f64 = 1e-9;
 type Figure = fn(&Track) -> f64;
 
 /// Each figure, and the column without which it is null.
-const FIGURES: [(&str, Column, Figure); 15] = [
+pub(super) const FIGURES: [(&str, Column, Figure); 15] = [
     ("job_s", Column::Phase, |track| track.running.jobs.seconds()),
     ("peak_jobs", Column::Phase, |track| track.running.jobs.peak()),
     ("core_s", Column::Cores, |track| track.running.amounts[0].seconds()),
@@ -51,10 +51,25 @@ pub(super) fn fields(calendar: &Calendar) -> Vec<Field> {
 }
 
 pub(super) fn run(call: &Call, interval: Interval) -> Result<()> {
+    let shared = call.dataset.shared_timeline.get();
+    if let Some(rows) = shared.map(|shared| shared.rows(call, interval)).transpose()?.flatten() {
+        return rows.chunks(BATCH_ROWS).try_for_each(|rows| send(call, rows));
+    }
+    pass(call, interval, &|word| call.wants(word), &mut |_| {}, &mut |rows| send(call, &rows))
+}
+
+/// Reads the store for the figures that `wants` has a word of. `watch` sees every step.
+pub(super) fn pass(
+    call: &Call,
+    interval: Interval,
+    wants: &dyn Fn(&str) -> bool,
+    watch: &mut dyn FnMut(&[Step<3>]),
+    sink: &mut dyn FnMut(Vec<Row>) -> Result<()>,
+) -> Result<()> {
     let dataset = call.dataset;
-    let waits = call.wants("waiting");
+    let waits = wants("waiting");
     let amounts = [(Column::Cores, ""), (Column::Mem, "mem"), (Column::Gpus, "gpu")];
-    let read = amounts.iter().filter(|(_, word)| call.wants(word)).map(|&(column, _)| column);
+    let read = amounts.iter().filter(|(_, word)| wants(word)).map(|&(column, _)| column);
     let plot = |batch: &RecordBatch, steps: &mut Steps<3>| {
         let stays = Stays::new(batch, dataset.selection.window);
         let [cores, memory, gpus] = amounts.map(|(column, _)| batch.reals(column));
@@ -81,7 +96,7 @@ pub(super) fn run(call: &Call, interval: Interval) -> Result<()> {
     {
         return Ok(());
     }
-    let sized = call.wants("capacity") || call.wants("idle");
+    let sized = wants("capacity") || wants("idle");
     let mut walker = Walker {
         call,
         interval,
@@ -93,6 +108,7 @@ pub(super) fn run(call: &Call, interval: Interval) -> Result<()> {
         horizon: Micros::MIN,
         now: Micros::MIN,
         rows: Vec::new(),
+        sink,
     };
     if let Some(from) = span.from {
         walker.advance(from)?;
@@ -100,7 +116,10 @@ pub(super) fn run(call: &Call, interval: Interval) -> Result<()> {
             walker.activate(0)?;
         }
     }
-    call.sweep(&read.collect::<Vec<_>>()).run(plot, |steps| walker.walk(steps))?;
+    call.sweep(&read.collect::<Vec<_>>()).run(plot, |steps| {
+        watch(steps);
+        walker.walk(steps)
+    })?;
     walker.finish(span.to)
 }
 
@@ -127,7 +146,7 @@ impl Load {
 
 /// One group in the current interval. The sums are over microseconds.
 #[derive(Clone, Default)]
-struct Track {
+pub(super) struct Track {
     active: bool,
     cluster: Option<String>,
     /// The cluster's cores. Not a number if they are unknown, which makes the figures null.
@@ -161,10 +180,12 @@ impl Track {
     }
 }
 
-struct Row {
+#[derive(Clone)]
+pub(super) struct Row {
     group: u32,
-    times: [Micros; 3],
-    figures: [f64; FIGURES.len()],
+    /// The start of the interval, and the bounds of the part of it that is covered.
+    pub times: [Micros; 3],
+    pub figures: [f64; FIGURES.len()],
 }
 
 struct Walker<'a> {
@@ -181,6 +202,7 @@ struct Walker<'a> {
     horizon: Micros,
     now: Micros,
     rows: Vec<Row>,
+    sink: &'a mut dyn FnMut(Vec<Row>) -> Result<()>,
 }
 
 impl Walker<'_> {
@@ -289,20 +311,23 @@ impl Walker<'_> {
     }
 
     fn send(&mut self) -> Result<()> {
-        let (rows, dataset) = (std::mem::take(&mut self.rows), self.call.dataset);
-        let times = (0..3).map(|place| -> ArrayRef {
-            let times = TimestampMicrosecondArray::from_iter_values(
-                rows.iter().map(|row| row.times[place]),
-            );
-            Arc::new(times.with_timezone(Arc::clone(dataset.calendar.name())))
-        });
-        let figures = FIGURES.iter().enumerate().map(|(place, &(_, needs, _))| -> ArrayRef {
-            let known = dataset.store.has(needs);
-            let figures =
-                rows.iter().map(|row| Some(row.figures[place]).filter(|x| known && !x.is_nan()));
-            Arc::new(figures.collect::<Float64Array>())
-        });
-        let groups: Vec<_> = rows.iter().map(|row| row.group).collect();
-        self.call.send(&groups, times.chain(figures).collect())
+        (self.sink)(std::mem::take(&mut self.rows))
     }
+}
+
+fn send(call: &Call, rows: &[Row]) -> Result<()> {
+    let dataset = call.dataset;
+    let times = (0..3).map(|place| -> ArrayRef {
+        let times =
+            TimestampMicrosecondArray::from_iter_values(rows.iter().map(|row| row.times[place]));
+        Arc::new(times.with_timezone(Arc::clone(dataset.calendar.name())))
+    });
+    let figures = FIGURES.iter().enumerate().map(|(place, &(_, needs, _))| -> ArrayRef {
+        let known = dataset.store.has(needs);
+        let figures =
+            rows.iter().map(|row| Some(row.figures[place]).filter(|x| known && !x.is_nan()));
+        Arc::new(figures.collect::<Float64Array>())
+    });
+    let groups: Vec<_> = rows.iter().map(|row| row.group).collect();
+    call.send(&groups, times.chain(figures).collect())
 }
