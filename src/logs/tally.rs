@@ -93,6 +93,15 @@ impl Tally {
         }
     }
 
+    /// How often each thing was assumed, repaired or left null, by a sentence that names no place.
+    pub(crate) fn counts(&self) -> BTreeMap<String, u64> {
+        let noted = self.noted.iter().map(|(note, seen)| (note.sentence().to_owned(), seen.count));
+        let nulled = self.nulled.iter().map(|((field, problem), seen)| {
+            (format!("{field} {problem}, and was left null"), seen.count)
+        });
+        noted.chain(nulled).collect()
+    }
+
     /// One sentence for each thing that was assumed, repaired or left null, with its count.
     pub fn notes(&self) -> Vec<String> {
         let place = |Sighting { count, line, .. }: &Sighting| match count {

@@ -131,7 +131,8 @@ fn write_csv(
     for (index, batch) in batches.enumerate() {
         let batch = batch?;
         let columns = schema.fields().iter().zip(batch.columns());
-        let columns = columns.map(|(field, column)| Ok((field.name(), inert(column)?)));
+        let columns =
+            columns.map(|(field, column)| Ok((guarded(field.name().clone()), inert(column)?)));
         let batch = RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>>>()?)?;
         let mut writer = arrow::csv::WriterBuilder::new().with_header(index == 0).build(Vec::new());
         writer.write(&batch)?;
@@ -147,11 +148,13 @@ fn inert(column: &ArrayRef) -> Result<ArrayRef> {
         return Ok(Arc::clone(column));
     }
     let formatter = ArrayFormatter::try_new(column, &FormatOptions::new())?;
-    let cell = |row| {
-        let text = formatter.value(row).to_string();
-        let formula =
-            text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-        Some(if formula { format!("'{text}") } else { text })
-    };
+    let cell = |row| Some(guarded(formatter.value(row).to_string()));
     Ok(Arc::new((0..column.len()).map(cell).collect::<StringArray>()))
+}
+
+/// `text`, after an apostrophe if it could be a formula. Some spreadsheets trim a cell first.
+fn guarded(text: String) -> String {
+    let formula =
+        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
+    if formula && !text.parse().is_ok_and(f64::is_finite) { format!("'{text}") } else { text }
 }

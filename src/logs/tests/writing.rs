@@ -32,12 +32,12 @@ fn every_export_reads_back_with_the_same_jobs_run() {
 }
 
 #[test]
-fn a_formula_stays_text_in_a_spreadsheet_and_reads_back() {
+fn text_that_looks_like_a_formula_is_exact_and_reads_back() {
     let log = read(
         "JobID|JobName|Start|End\n1|=SUM(A1)|1700000000|1700000001\n2|'@x|1700000000|1700000001\n",
     );
     let (text, _) = written(TextFormat::Csv, &log.records);
-    assert!(text.contains(",'=SUM(A1),"));
+    assert!(text.contains(",=SUM(A1),"));
     assert_eq!(read(text).rows("name"), ["=SUM(A1)", "'@x"]);
 }
 

@@ -118,10 +118,11 @@ impl Line<'_> {
         self.clock((seconds % 86_400) as u32).fraction(instant)
     }
 
-    /// Text as a CSV field that stays text in a spreadsheet.
+    /// Text as a CSV field. Reading takes one apostrophe off a guarded formula, so text that
+    /// already looks like one gets another.
     #[inline]
     pub(super) fn csv(&mut self, text: &str) -> &mut Self {
-        let guard = if is_formula(text) { "'" } else { "" };
+        let guard = if text.starts_with('\'') && is_formula(text) { "'" } else { "" };
         if text.bytes().any(|byte| matches!(byte, b',' | b';' | b'\t' | b'"' | b'\n' | b'\r')) {
             return self.raw("\"").raw(guard).raw(&text.replace('"', "\"\"")).raw("\"");
         }
