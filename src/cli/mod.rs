@@ -8,6 +8,7 @@ mod app;
 mod bill;
 mod bursting;
 mod compare;
+mod completions;
 mod cost;
 mod elastic;
 mod error;
@@ -27,6 +28,7 @@ mod plan;
 mod prices;
 mod pricing;
 mod progress;
+mod report;
 mod results;
 mod run;
 mod scope;
@@ -78,8 +80,10 @@ enum Command {
     Prices(prices::Args),
     JobAnalyzer(job_analyzer::Args),
     ModelComputeCluster(model_compute_cluster::Args),
+    Report(report::Args),
     Export(export::Args),
     Generate(generate::Args),
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -100,8 +104,10 @@ pub fn main() -> ExitCode {
         Command::Prices(args) => args.run(&app),
         Command::JobAnalyzer(args) => args.run(&app),
         Command::ModelComputeCluster(args) => args.run(&app),
+        Command::Report(args) => args.run(&app),
         Command::Export(args) => args.run(&app),
         Command::Generate(args) => args.run(&app),
+        Command::Completions(args) => args.run(),
     };
     app.finish(outcome)
 }

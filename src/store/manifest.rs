@@ -100,6 +100,9 @@ pub(crate) struct Source {
     /// The latest instant in it: the earliest at which it can have been dumped.
     pub latest: Option<Micros>,
     pub rejects: Vec<StoredFile>,
+    /// What was assumed or repaired in reading it, and how often.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub assumed: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,13 +5,16 @@ mod compare;
 mod cost;
 mod draft;
 mod error;
+mod evidence;
 mod export;
 mod findings;
 mod hcs;
+mod own_file;
 mod pipeline;
 mod plan;
 mod replay;
 mod run;
+mod subject;
 mod sweep;
 mod trials;
 
@@ -23,16 +26,19 @@ pub use cost::{
 };
 pub use draft::draft_cluster;
 pub use error::StudyError;
+pub use evidence::Evidence;
 pub use export::{Export, ExportFormat, ExportReport};
 pub use findings::{Answer, Findings, Label, Point, Reading, Trust};
 pub use hcs::{
     Buckets, FamilyHours, HcsLayout, HourlyStats, OutputFolder, RateClass, SchedulerQuery,
 };
+pub use own_file::OwnFile;
 pub use plan::{Bursting, Plan, Target, Vary};
 pub use replay::{
     Fidelity, Figure, Figures, NodeCount, Replay, ReplayReport, Sizing, Task, Waits, WhatIf,
 };
 pub use run::{Run, RunReport};
+pub(crate) use subject::Subject;
 pub use sweep::Sweep;
 pub use trials::Replicas;
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::compute::concat_batches;
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 
-use super::{Replay, ReplayReport, Result, Sizing, StudyError};
-use crate::analysis::{Capacity, Library, Parameters, Query, Scope, Session};
+use super::{Evidence, Replay, ReplayReport, Result, Sizing, StudyError, Subject};
+use crate::analysis::{Capacity, Library, Scope};
 use crate::storage::{Existing, Location, ParquetFile};
 use crate::store::{Context, Ingest, IngestReport, Store, Unit, writer_properties};
 
@@ -27,6 +27,9 @@ pub struct Run {
     pub metrics: Vec<String>,
     /// The zone in which timelines are cut.
     pub timezone: Option<jiff::tz::TimeZone>,
+    /// Whether a report will be made of the result. The metrics then gather what it needs as well,
+    /// which is cheaper than reading the stores again.
+    pub for_report: bool,
 }
 
 /// What a [`Run`] found.
@@ -43,13 +46,15 @@ pub struct RunReport {
     pub summary: RecordBatch,
     /// What the queries assumed or lacked.
     pub notes: Vec<String>,
+    /// Both stores, with what has been measured of them, for a report.
+    pub evidence: Evidence,
 }
 
 impl Run {
     /// A run of `ingest`, with the default replay and metrics.
     pub fn new(ingest: Ingest) -> Self {
         let metrics = vec!["utilization".to_owned()];
-        Self { ingest, replay: Replay::default(), metrics, timezone: None }
+        Self { ingest, replay: Replay::default(), metrics, timezone: None, for_report: false }
     }
 
     /// Writes the stores `observed/` and `simulated/`, and `metrics/<query>.parquet`, in `folder`.
@@ -62,7 +67,7 @@ impl Run {
         let mut metrics = Vec::new();
         for name in std::iter::once(SUMMARY).chain(others) {
             metrics.push((
-                library.get(name)?,
+                library.get(name)?.name(),
                 replaceable(folder.join(&format!("metrics/{name}.parquet")))?,
             ));
         }
@@ -89,17 +94,22 @@ impl Run {
         };
         // A size that was given may be a what-if, so the log's own word on its machine comes first.
         scope.capacity = replay.as_ref().filter(|_| observed.stated_cores().is_none()).map(size);
-        let mut sessions = vec![("observed", Session::new(context, &observed, &scope)?)];
-        if let Some((replay, store)) = replay.as_ref().and_then(|r| Some((r, r.store.as_ref()?))) {
+        let name = observed.location().to_string();
+        let mut evidence = Evidence { zone: self.timezone.clone(), ..Evidence::default() };
+        evidence.observed = Some(Subject::new(context, &name, &observed, &scope)?);
+        if let Some(store) = replay.as_ref().and_then(|replay| replay.store.as_ref()) {
             // The result holds only the rows that passed, and its own waits might not.
-            (scope.capacity, scope.selection.filter) = (Some(size(replay)), None);
-            sessions.push(("simulated", Session::new(context, store, &scope)?));
+            scope.selection.filter = None;
+            evidence.add_replay(context, &result.to_string(), store, &scope)?;
+        }
+        if self.for_report {
+            evidence.share_timelines()?;
         }
 
         context.progress.begin("Measuring", None, Unit::Jobs);
         let (mut notes, mut summary) = (Vec::new(), None);
         for (query, file) in metrics {
-            let rows = measure(query, &sessions, &file, summary.is_none(), &mut notes)?;
+            let rows = measure(query, &evidence, &file, &mut notes)?;
             summary = summary.or(Some(rows));
         }
         Ok(RunReport {
@@ -108,6 +118,7 @@ impl Run {
             replay,
             summary: summary.expect("it is the first metric"),
             notes,
+            evidence,
         })
     }
 }
@@ -121,37 +132,38 @@ fn replaceable(file: Location) -> Result<Location> {
     }
 }
 
-/// Writes the rows of `query` in each session to `file`. With `keep`, returns them as well.
+type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+
+/// The schema, the notes and the rows of `query`. A subject keeps its summary, for the report.
+fn ask(subject: &Subject, query: &str) -> Result<(SchemaRef, Vec<String>, Batches)> {
+    if query == SUMMARY {
+        let (rows, notes) = subject.answer_with_notes(query, &[])?;
+        return Ok((rows.schema(), notes, Box::new([Ok(rows)].into_iter())));
+    }
+    let rows = subject.stream(query)?;
+    Ok((rows.schema(), rows.notes().to_vec(), Box::new(rows.map(|batch| Ok(batch?)))))
+}
+
+/// Writes the rows of `query` in each store to `file`. The summary's are returned as well.
 fn measure(
-    query: &Query,
-    sessions: &[(&str, Session)],
+    query: &str,
+    evidence: &Evidence,
     file: &Location,
-    keep: bool,
     notes: &mut Vec<String>,
 ) -> Result<RecordBatch> {
-    let results = sessions
-        .iter()
-        .map(|(name, session)| Ok((*name, session.run(query, &Parameters::default())?)));
+    let results = evidence.schedules().map(|subject| ask(subject, query));
     let results = results.collect::<Result<Vec<_>>>()?;
+    let (columns, said, _) = &results[0];
     let scenario = Field::new("scenario", DataType::Utf8, false);
-    let columns = results[0].1.schema();
     let columns = columns.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
     let schema =
         Arc::new(Schema::new(std::iter::once(scenario).chain(columns).collect::<Vec<_>>()));
-    notes.extend(
-        results[0]
-            .1
-            .notes()
-            .iter()
-            .filter(|note| !notes.contains(note))
-            .cloned()
-            .collect::<Vec<_>>(),
-    );
+    notes.extend(Vec::from_iter(said.iter().filter(|note| !notes.contains(note)).cloned()));
 
     let (mut upload, mut kept) = (file.upload(Existing::Replace)?, Vec::new());
     let mut writer =
         ArrowWriter::try_new(&mut upload, Arc::clone(&schema), Some(writer_properties().build()))?;
-    for (name, rows) in results {
+    for (name, (_, _, rows)) in ["observed", "simulated"].into_iter().zip(results) {
         for batch in rows {
             let batch = batch?;
             let label: ArrayRef = Arc::new(StringArray::new_repeated(name, batch.num_rows()));
@@ -166,7 +178,7 @@ fn measure(
                 columns.collect::<std::result::Result<_, _>>()?,
             )?;
             writer.write(&batch)?;
-            kept.extend(keep.then_some(batch));
+            kept.extend((query == SUMMARY).then_some(batch));
         }
     }
     writer.close()?;

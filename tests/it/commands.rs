@@ -50,7 +50,7 @@ fn run_on_a_log_without_cores_still_measures_it() {
     let sandbox = Sandbox::new();
     sandbox.write("sacct.txt", dump(&["1 COMPLETED 0 0 5 60 - 5"]));
     sandbox.ok("run sacct.txt -o out").says(&["no replay", "--cores"]);
-    assert_eq!(sandbox.list("out"), ["metrics", "observed"]);
+    assert_eq!(sandbox.list("out"), ["metrics", "observed", "report.html"]);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod analysis;
 mod analysis_oracle;
 mod archive;
+#[cfg(unix)]
+mod browser;
 mod commands;
 mod cost;
 mod elastic;
@@ -13,11 +15,13 @@ mod hcs;
 mod inventory;
 mod nodes;
 mod oracle;
+mod package;
 mod planning;
 mod prices;
 mod proxy;
 mod queries;
 mod replay;
+mod report;
 mod scenarios;
 mod schedules;
 mod sorting;

@@ -105,6 +105,7 @@ impl IngestReport {
             clusters: found.clusters,
             latest: found.latest,
             rejects: found.reject_files,
+            assumed: found.tally.counts(),
         })
     }
 

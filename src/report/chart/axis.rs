@@ -1,0 +1,193 @@
+//! Scales, and the round values at which they are labelled.
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+
+use super::Share;
+use crate::job::{Micros, SECOND};
+use crate::report::words;
+
+const MINUTE: i64 = 60;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+/// The most ticks on an axis of time. A narrow screen labels every other one.
+const TIME_TICKS: i64 = 8;
+/// Times that differ by more than this factor get a logarithmic scale.
+const LOGARITHMIC: f64 = 50.0;
+
+pub(in crate::report) struct Axis {
+    /// What it measures, with the unit.
+    pub title: String,
+    pub ticks: Vec<(Share, String)>,
+    low: f64,
+    high: f64,
+    logarithmic: bool,
+}
+
+impl Axis {
+    /// From zero to a round value that is no less than `most`.
+    pub(in crate::report) fn amount(title: impl Into<String>, most: f64) -> Self {
+        Self::between(title, 0.0, if most > 0.0 { most } else { 1.0 })
+    }
+
+    /// From zero to 100%, or further if `most` is.
+    pub(in crate::report) fn percent(title: impl Into<String>, most: f64) -> Self {
+        let high = if most > 100.5 { most } else { 100.0 };
+        let mut axis = Self::stepped(title.into(), 0.0, high, round_step(high, 5.0).max(25.0));
+        axis.ticks.iter_mut().for_each(|(_, label)| label.push('%'));
+        axis
+    }
+
+    /// Between round values around `low` and `high`.
+    pub(in crate::report) fn between(title: impl Into<String>, low: f64, high: f64) -> Self {
+        let margin = if high > low { 0.0 } else { low.abs().max(1.0) / 10.0 };
+        let (low, high) = (low - margin, high + margin);
+        Self::stepped(title.into(), low, high, round_step(high - low, 5.0))
+    }
+
+    fn stepped(title: String, low: f64, high: f64, step: f64) -> Self {
+        let (first, last) = ((low / step + 1e-9).floor(), (high / step - 1e-9).ceil());
+        let count = (last - first).clamp(1.0, 12.0);
+        let (unit, suffix) = match step {
+            1e8.. => (1e9, "bn"),
+            _ if step >= 1e5 && high >= 1e6 => (1e6, "M"),
+            _ => (1.0, ""),
+        };
+        let tick = |n: i32| {
+            let value = (first + f64::from(n)) * step;
+            let suffix = if value == 0.0 { "" } else { suffix };
+            (Share(f64::from(n) / count), words::decimal(value / unit, 6) + suffix)
+        };
+        let (ticks, high) = ((0..=count as i32).map(tick).collect(), (first + count) * step);
+        Self { title, ticks, low: first * step, high, logarithmic: false }
+    }
+
+    /// For `seconds`, in the unit that suits them. Very unlike ones get a logarithmic scale.
+    pub(in crate::report) fn duration(name: &str, seconds: &[f64]) -> Self {
+        let most = seconds.iter().copied().fold(0.0, f64::max);
+        let least = seconds.iter().copied().fold(most, f64::min).max(1.0);
+        if most <= LOGARITHMIC * least {
+            let (unit, _, units) = words::unit_of(most);
+            let axis = Self::amount(format!("{name} ({units})"), most / unit);
+            return Self { high: axis.high * unit, ..axis };
+        }
+        let round = [1, 10, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY].map(|s| s as f64);
+        let round = round.into_iter().chain((1..12).map(|n| DAY as f64 * 10f64.powi(n)));
+        let round: Vec<_> = round.collect();
+        let first = round.partition_point(|&value| value <= least) - 1;
+        let last = round.partition_point(|&value| value < most).min(round.len() - 1);
+        let (title, ticks) = (format!("{name} (logarithmic scale)"), Vec::new());
+        let axis = Self { title, ticks, low: round[first], high: round[last], logarithmic: true };
+        let tick = |&value: &f64| (axis.place(value), words::duration(value));
+        Self { ticks: round[first..=last].iter().map(tick).collect(), ..axis }
+    }
+
+    /// From 0 to 1, with the labels given.
+    pub(in crate::report) fn labelled(title: &str, ticks: Vec<(Share, String)>) -> Self {
+        Self { title: title.to_owned(), ticks, low: 0.0, high: 1.0, logarithmic: false }
+    }
+
+    /// Exactly `[from, to]`, labelled by the clock and the calendar of `zone`.
+    pub(in crate::report) fn time(from: Micros, to: Micros, zone: &TimeZone) -> Self {
+        let (low, high) = (from as f64, to.max(from.saturating_add(SECOND)) as f64);
+        let title = format!("{} ({})", words::period(from, to, zone), words::zone(zone));
+        let axis = Self { title, ticks: Vec::new(), low, high, logarithmic: false };
+        // Only the last years of the calendar have no ticks.
+        let ticks = time_ticks(from, to, zone).unwrap_or_default().into_iter();
+        let ticks = ticks.map(|(instant, label)| (axis.place(instant as f64), label));
+        Self { ticks: ticks.collect(), ..axis }
+    }
+
+    /// Where `value` lies, or the nearer end if that is outside.
+    pub(in crate::report) fn place(&self, value: f64) -> Share {
+        let scale = |value: f64| if self.logarithmic { value.max(self.low).ln() } else { value };
+        let share = (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low));
+        Share(if share.is_nan() { 0.0 } else { share.clamp(0.0, 1.0) })
+    }
+}
+
+/// 1, 2 or 5 times a power of ten, of which no more than `steps` make up `length`.
+fn round_step(length: f64, steps: f64) -> f64 {
+    let power = 10f64.powf((length / steps).log10().floor());
+    let enough = |step: &f64| step * steps >= length * (1.0 - 1e-9);
+    [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(enough).unwrap_or(10.0 * power)
+}
+
+fn time_ticks(
+    from: Micros,
+    to: Micros,
+    zone: &TimeZone,
+) -> Result<Vec<(Micros, String)>, jiff::Error> {
+    let least = to.saturating_sub(from) / SECOND / TIME_TICKS;
+    let begun = zone.to_datetime(Timestamp::from_microsecond(from)?);
+    let midnight = begun.start_of_day();
+    let clock = [1, 5, 15, 30, MINUTE, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE];
+    let mut clock = clock.into_iter().chain([1, 2, 3, 6, 12].map(|hours| hours * HOUR));
+    let (first, step, pattern) = if let Some(step) = clock.find(|&step| step > least) {
+        let passed = midnight.duration_until(begun).as_secs() / step * step;
+        let pattern = if step < MINUTE { "%H:%M:%S" } else { "%H:%M" };
+        (midnight.checked_add(passed.seconds())?, step.seconds(), pattern)
+    } else if let Some(days) = [1, 2, 4, 7, 14].into_iter().find(|days| days * DAY > least) {
+        (midnight, days.days(), "%-d %b")
+    } else if let Some(months) = [1, 2, 3, 6].into_iter().find(|months| months * 30 * DAY > least) {
+        (midnight.first_of_year(), months.months(), "%b %Y")
+    } else {
+        let years = round_step(least as f64 / (365 * DAY) as f64, 1.0).max(1.0) as i64;
+        let past = i64::from(begun.year()).rem_euclid(years);
+        (midnight.first_of_year().checked_sub(past.years())?, years.years(), "%Y")
+    };
+    let mut ticks = Vec::<(Micros, String)>::new();
+    for civil in first.series(step) {
+        let instant = zone.to_timestamp(civil)?.as_microsecond();
+        if instant > to {
+            break;
+        } else if instant >= from && ticks.last().is_none_or(|&(last, _)| last < instant) {
+            let new_day = pattern == "%H:%M" && civil == civil.start_of_day();
+            ticks.push((
+                instant,
+                words::time(instant, zone, if new_day { "%-d %b" } else { pattern }),
+            ));
+        }
+    }
+    Ok(ticks)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(axis: &Axis) -> Vec<&str> {
+        axis.ticks.iter().map(|(_, label)| label.as_str()).collect()
+    }
+
+    fn time(from: &str, to: &str, zone: &str) -> Axis {
+        let [from, to] = [from, to].map(|text| text.parse::<Timestamp>().unwrap().as_microsecond());
+        Axis::time(from, to, &TimeZone::get(zone).unwrap())
+    }
+
+    #[test]
+    fn amounts_end_at_a_round_value() {
+        assert_eq!(labels(&Axis::amount("", 0.7)), ["0", "0.2", "0.4", "0.6", "0.8"]);
+        assert_eq!(labels(&Axis::amount("", 1.4e6)), ["0", "0.5M", "1M", "1.5M"]);
+        assert_eq!(labels(&Axis::percent("", 130.0)), ["0%", "50%", "100%", "150%"]);
+        assert_eq!(Axis::between("", 100.0, 100.0).place(100.0), Share(0.5));
+    }
+
+    #[test]
+    fn durations_take_a_unit_or_a_logarithmic_scale() {
+        let hours = Axis::duration("Wait", &[3600.0, 4.0 * 3600.0]);
+        assert_eq!((hours.title.as_str(), hours.place(7200.0)), ("Wait (hours)", Share(0.5)));
+        let wide = Axis::duration("Wait", &[90.0, 30_000.0]);
+        assert_eq!(labels(&wide), ["1 min", "10 min", "1 h", "6 h", "24 h"]);
+    }
+
+    #[test]
+    fn time_is_labelled_by_the_local_clock() {
+        let night = time("2024-03-10T00:00Z", "2024-03-10T16:00Z", "America/Chicago");
+        assert_eq!(labels(&night), ["18:00", "21:00", "10 Mar", "03:00", "06:00", "09:00"]);
+        let year = time("1996-09-23T12:00Z", "1997-04-01T00:00Z", "UTC");
+        assert_eq!(labels(&year)[..2], ["Oct 1996", "Nov 1996"]);
+        let ages = time("1970-01-01T00:00Z", "2024-01-01T00:00Z", "UTC");
+        assert_eq!(labels(&ages), ["1970", "1980", "1990", "2000", "2010", "2020"]);
+    }
+}

@@ -1,0 +1,87 @@
+//! The rows of a query, read by the names of their columns.
+
+use std::rc::Rc;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type, TimestampMicrosecondType};
+
+use super::{Result, words};
+use crate::job::{Micros, at};
+
+/// One row. A column that it lacks is unknown, like a null.
+#[derive(Clone)]
+pub(super) struct Row {
+    batch: Rc<RecordBatch>,
+    index: usize,
+}
+
+/// Every row of `batch`.
+pub(super) fn of(batch: &RecordBatch) -> Result<Vec<Row>> {
+    let schema = batch.schema();
+    let columns = schema.fields().iter().zip(batch.columns()).map(|(field, column)| {
+        let column = match column.data_type() {
+            kind if kind.is_numeric() => cast(column, &DataType::Float64)?,
+            DataType::Utf8View | DataType::LargeUtf8 => cast(column, &DataType::Utf8)?,
+            _ => column.clone(),
+        };
+        Ok((field.name(), column))
+    });
+    let batch = Rc::new(RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>>>()?)?);
+    Ok((0..batch.num_rows()).map(|index| Row { batch: Rc::clone(&batch), index }).collect())
+}
+
+impl Row {
+    /// Always finite.
+    pub(super) fn number(&self, column: &str) -> Option<f64> {
+        let numbers = self.batch.column_by_name(column)?.as_primitive_opt::<Float64Type>()?;
+        at(numbers, self.index).filter(|number| number.is_finite())
+    }
+
+    /// A number, where none is as good as zero.
+    pub(super) fn amount(&self, column: &str) -> f64 {
+        self.number(column).unwrap_or(0.0)
+    }
+
+    pub(super) fn text(&self, column: &str) -> Option<&str> {
+        at(self.batch.column_by_name(column)?.as_string_opt::<i32>()?, self.index)
+    }
+
+    pub(super) fn time(&self, column: &str) -> Option<Micros> {
+        let column = self.batch.column_by_name(column)?;
+        at(column.as_primitive_opt::<TimestampMicrosecondType>()?, self.index)
+    }
+
+    pub(super) fn flag(&self, column: &str) -> bool {
+        let flags = self.batch.column_by_name(column).and_then(|flags| flags.as_boolean_opt());
+        flags.and_then(|flags| at(flags, self.index)).unwrap_or(false)
+    }
+
+    pub(super) fn has_column(&self, column: &str) -> bool {
+        self.batch.column_by_name(column).is_some()
+    }
+
+    /// A number as `words` gives it, or the sign for one that is unknown.
+    pub(super) fn shown(&self, column: &str, words: fn(f64) -> String) -> String {
+        words::or_unknown(self.number(column), words)
+    }
+}
+
+/// The first of `rows` with the most in `column`, if any has more than nothing.
+pub(super) fn greatest<'a>(
+    rows: impl IntoIterator<Item = &'a Row>,
+    column: &str,
+) -> Option<&'a Row> {
+    let positive = rows.into_iter().filter(|row| row.amount(column) > 0.0);
+    positive.min_by(|a, b| b.amount(column).total_cmp(&a.amount(column)))
+}
+
+/// The sum of `column`.
+pub(super) fn total<'a>(rows: impl IntoIterator<Item = &'a Row>, column: &str) -> f64 {
+    rows.into_iter().fold(0.0, |sum, row| sum + row.amount(column))
+}
+
+/// `part` as a percentage of `whole`, if there is any whole.
+pub(super) fn share(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0).then(|| 100.0 * part / whole)
+}
