@@ -23,14 +23,15 @@ MODELS = {
     "the elastic model with shared instances": ((*ELASTIC, "--share-instances"), 2),
 }
 
-HCS_CONFIG = """\
+PREFIXES = "c7a,c7i,m7a,m7i,r7a,r7i,x2i"
+HCS_CONFIG = f"""\
 instance_mapping:
   region_name: us-east-1
   range_minimum: 0
   range_maximum: 1000000
   ram_ranges_GB: [1, 4, 16, 64, 256, 1024]
   runtime_ranges_minutes: [1, 5, 20, 60, 240, 1440]
-  instance_prefix_list: [c7a, c7i, m7a, m7i, r7a, r7i, x2i]
+  instance_prefix_list: [{PREFIXES}]
 consumption_model_mapping:
   minimum_cpu_speed: 2
   maximum_minutes_for_spot: 60

@@ -28,6 +28,6 @@ def draw(results: list[dict[str, Any]], hardware: str, output: Path) -> None:
         speed.set(title=workload, ylabel="jobs a second")
         memory.set(xlabel="jobs", ylabel="peak MiB")
         memory.axhline(1024, color="grey", linestyle="--", linewidth=1)
-    grid[0][0].legend(fontsize="small")
+    grid[0][-1].legend(fontsize="small")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "jobcast"}):
         figure.savefig(output, metadata={"Date": None})

@@ -1,21 +1,25 @@
 """Every stage at 10k, 100k, 1M, 15M and 150M jobs, for two workloads.
 
 Each answer is checked against totals that are known beforehand. The figures are written as JSON
-and drawn. It exits with 1 if a target is missed, or if a ratio has fallen since the previous result.
+and drawn after each rung. A run of some rungs, workloads or stages keeps the other figures of the
+output file, if they are of this hardware. It exits with 1 if a target is missed, or if a ratio has
+fallen since the previous result.
 """
 
+import argparse
 import gzip
 import json
 import math
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from cost import PREFIXES, hcs_config, job_analyzer
 from curves import draw
 from measure import (
     HERE,
@@ -33,8 +37,9 @@ from measure import (
 )
 
 RUNGS = {"10k": 10_000, "100k": 100_000, "1M": 1_000_000, "15M": 15_000_000, "150M": 150_000_000}
-# Other programs are timed up to this size, and ratios to them are compared from that size on.
-YARDSTICKS_UP_TO, STEADY_FROM = 15_000_000, 1_000_000
+STAGES = ("ingest", "analyze", "simulate", "cost", "run", "job-analyzer")
+# Ratios are compared from this size on.
+STEADY_FROM = 1_000_000
 # How far a ratio may fall before it counts as a regression and not as noise.
 TOLERANCE = 0.75
 
@@ -66,6 +71,8 @@ class Log:
     replayed_wait_s: float | None = None
     queued: int = 0
     """The jobs that a replay really holds at once, where that grows with the log."""
+    spot_hours: float | None = None
+    """For HCS's own case, the hours of the smallest spot instances that are its whole bill."""
 
 
 def realistic(work: Path, jobs: int) -> Log:
@@ -82,7 +89,11 @@ def repeated(work: Path, jobs: int) -> Log:
         file.write(gzip.compress(HCS_HEADER.encode()))
         file.writelines(member for _ in range(jobs // RUNGS["10k"]))
     wait = 13 * (jobs / 100 - 1) / 2
-    return Log(path, jobs, 2000, 2 * jobs, 20 * 13 * jobs, "eligible_time, job_id", wait, jobs)
+    core_s, order = 20 * 13 * jobs, "eligible_time, job_id"
+    return Log(path, jobs, 2000, 2 * jobs, core_s, order, wait, jobs, core_s / 3600)
+
+
+WORKLOADS: dict[str, Callable[[Path, int], Log]] = {"realistic": realistic, "repeated": repeated}
 
 
 def check(what: str, found: float, expected: float) -> None:
@@ -94,6 +105,18 @@ def check_summary(row: dict[str, Any], log: Log, mean_wait_s: float) -> None:
     check("the count of jobs", row["jobs"], log.jobs)
     check("the core time", row["core_hours"] * 3600, log.core_s)
     check("the mean wait", row["mean_wait_s"], mean_wait_s)
+
+
+def check_bill(row: dict[str, Any], log: Log, total: float) -> None:
+    check("the count of jobs priced", row["jobs"] + row["unplaced_jobs"], log.jobs)
+    check(
+        "the core time priced", (row["core_hours"] + row["unplaced_core_hours"]) * 3600, log.core_s
+    )
+    if log.spot_hours is not None:
+        types = jobcast("prices", "--region", "us-east-1", "--families", PREFIXES).rows()
+        price = min(kind["spot"] for kind in types if kind["spot"])
+        check("the instance-hours", row["instance_hours"], log.spot_hours)
+        check("the bill", total, log.spot_hours * price)
 
 
 def figures(run: Run, log: Log, yardstick: Run | None = None) -> Figures:
@@ -138,56 +161,71 @@ def baseline_replay(work: Path, store: Path, log: Log, mean_wait_s: float) -> Ru
         trace.write_text("281 0 2 13 20 -1 -1 20 13\n" * log.jobs)
     else:
         jobcast("export", store, "--to-format", "swf", "-o", trace)
-    run = measure([build_baseline(work), trace, log.cores])
+    run = measure([build_baseline(work.parent), trace, log.cores])
     check("the baseline's mean wait", float(run.stdout.split()[1]), mean_wait_s)
     return run
 
 
-def climb(work: Path, log: Log) -> dict[str, Figures]:
-    """One rung."""
-    store, small = work / "store", log.jobs <= YARDSTICKS_UP_TO
+def climb(
+    work: Path, log: Log, stages: Collection[str], yardsticks: bool
+) -> Iterator[tuple[str, Figures]]:
+    """One rung. The ingest is timed also when it only makes the store for another stage."""
+    store, wait = work / "store", log.replayed_wait_s
     machine, temporary = ("--cores", log.cores), ("--temp-dir", work)
-    stages = {}
 
-    run = jobcast("ingest", log.path, "-o", store, *temporary)
-    check("the count of jobs ingested", run.row()["ran"], log.jobs)
-    stages["ingest"] = figures(run, log, duckdb_ingest(work, log) if small else None)
-    stages["ingest"]["bytes_per_job"] = round(store_bytes(store) / log.jobs, 2)
+    if any(stage in stages for stage in ("ingest", "analyze", "simulate", "cost")):
+        run = jobcast("ingest", log.path, "-o", store, *temporary)
+        check("the count of jobs ingested", run.row()["ran"], log.jobs)
+        found = figures(run, log, duckdb_ingest(work, log) if yardsticks else None)
+        yield "ingest", found | {"bytes_per_job": round(store_bytes(store) / log.jobs, 2)}
 
-    run = jobcast("analyze", store, "-q", "summary", *machine, *temporary)
-    check_summary(run.row(), log, log.wait_s / log.jobs)
-    stages["analyze"] = figures(run, log, duckdb_summary(store, log) if small else None)
+    if "analyze" in stages:
+        run = jobcast("analyze", store, "-q", "summary", *machine, *temporary)
+        check_summary(run.row(), log, log.wait_s / log.jobs)
+        yield "analyze", figures(run, log, duckdb_summary(store, log) if yardsticks else None)
 
-    run = jobcast("simulate", store, *machine, *temporary)
-    check("the count of jobs replayed", run.row()["jobs"], log.jobs)
-    wait = run.row()["mean_wait_s"]
-    if log.replayed_wait_s is not None:
-        check("the replay's mean wait", wait, log.replayed_wait_s)
-    stages["simulate"] = figures(
-        run, log, baseline_replay(work, store, log, wait) if small else None
-    )
-    shutil.rmtree(store)
+    if "simulate" in stages:
+        run = jobcast("simulate", store, *machine, *temporary)
+        check("the count of jobs replayed", run.row()["jobs"], log.jobs)
+        replayed = run.row()["mean_wait_s"]
+        wait = replayed if wait is None else wait
+        check("the replay's mean wait", replayed, wait)
+        baseline = baseline_replay(work, store, log, wait) if yardsticks else None
+        yield "simulate", figures(run, log, baseline)
 
-    run = jobcast("run", log.path, *machine, "-o", work / "out", *temporary)
-    observed, simulated = run.rows()
-    check_summary(observed, log, log.wait_s / log.jobs)
-    check_summary(simulated, log, wait)
-    stages["run"] = figures(run, log)
-    return stages
+    if "cost" in stages:
+        run = jobcast("cost", store, "--config", hcs_config(work), *temporary)
+        check_bill(run.row(), log, run.row()["total_cost"])
+        yield "cost", figures(run, log)
+    shutil.rmtree(store, ignore_errors=True)
+
+    if "run" in stages:
+        run = jobcast("run", log.path, *machine, "-o", work / "out", *temporary)
+        observed, simulated = run.rows()
+        check_summary(observed, log, log.wait_s / log.jobs)
+        check_summary(simulated, log, simulated["mean_wait_s"] if wait is None else wait)
+        shutil.rmtree(work / "out")
+        yield "run", figures(run, log)
+
+    if "job-analyzer" in stages and log.spot_hours is not None:
+        run, total = job_analyzer(work, log.path)
+        check_bill(run.row(), log, total)
+        yield "job-analyzer", figures(run, log)
 
 
 def ratios(results: list[Figures]) -> dict[str, float]:
     """What can be compared between machines: speed against a yardstick, and against the rung below."""
     found: dict[str, float] = {}
-    below: dict[str, float] = {}
+    at_15m: dict[str, float] = {}
     for result in (result for result in results if result["jobs"] >= STEADY_FROM):
         name, speed = f"{result['workload']} {result['stage']}", result["jobs_per_second"]
         if result["yardstick_jobs_per_second"]:
             ratio = speed / result["yardstick_jobs_per_second"]
             found[f"{name} at {result['rung']}, against its yardstick"] = ratio
-        if result["rung"] == "150M":
-            found[f"{name} at 150M, against 15M"] = speed / below[name]
-        below[name] = speed
+        if result["rung"] == "15M":
+            at_15m[name] = speed
+        elif result["rung"] == "150M" and name in at_15m:
+            found[f"{name} at 150M, against 15M"] = speed / at_15m[name]
     return found
 
 
@@ -204,39 +242,75 @@ def judge(results: list[Figures], previous: list[Figures], targets: Targets) -> 
         targets.at_most(name, result["peak_mib"], 1024 + round(queue_mib))
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--up-to", choices=RUNGS, default="150M")
-    parser.add_argument("--output", type=Path, default=HERE / "ladder.json")
-    parser.add_argument("--previous", type=Path, default=HERE / "ladder.json")
-    options, targets = parser.parse_args(), Targets()
-    previous = (
-        json.loads(options.previous.read_text())["results"] if options.previous.exists() else []
-    )
+def load(path: Path, on: str | None = None) -> list[Figures]:
+    """The results in a file, if it exists and is of the hardware `on`."""
+    saved = json.loads(path.read_text()) if path.exists() else None
+    return saved["results"] if saved and on in (None, saved["hardware"]) else []
 
-    workloads: tuple[Callable[[Path, int], Log], ...] = (realistic, repeated)
-    results = []
-    with workspace(options.work) as work:
-        for rung, jobs in RUNGS.items():
-            for workload in workloads if jobs <= RUNGS[options.up_to] else ():
-                folder = work / "rung"
-                folder.mkdir()
-                log = workload(folder, jobs)
-                for stage, found in climb(folder, log).items():
-                    queued = log.queued if stage in ("simulate", "run") else 0
-                    place = {"workload": workload.__name__, "stage": stage, "rung": rung}
-                    results.append(place | {"jobs": jobs, "queued": queued} | found)
-                    print(json.dumps(results[-1]), flush=True)
-                shutil.rmtree(folder)
 
-    judge(results, previous, targets)
-    # A result that fails must not become the one that the next is compared with.
-    output = options.output
-    if targets.missed and previous and output == options.previous:
-        output = output.with_name(f"{output.stem}-failed.json")
+def merged(results: list[Figures]) -> list[Figures]:
+    """The last result of each rung, workload and stage, in the ladder's order."""
+    last = {(it["jobs"], it["workload"], STAGES.index(it["stage"])): it for it in results}
+    return [last[key] for key in sorted(last)]
+
+
+def save(results: list[Figures], output: Path) -> None:
     about = {"date": f"{datetime.now(UTC):%F}", "hardware": hardware()}
     output.write_text(json.dumps(about | {"results": results}, indent=1) + "\n")
     draw(results, about["hardware"], output.with_suffix(".svg"))
+
+
+def add_list(parser: argparse.ArgumentParser, flag: str, choices: Collection[str]) -> None:
+    def parse(text: str) -> list[str]:
+        if unknown := set(text.split(",")) - set(choices):
+            raise argparse.ArgumentTypeError(f"{unknown.pop()!r} is none of {', '.join(choices)}")
+        return text.split(",")
+
+    parser.add_argument(flag, type=parse, default=list(choices), metavar=",".join(choices))
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--from", dest="first", choices=RUNGS, default="10k")
+    parser.add_argument("--up-to", choices=RUNGS, default="150M")
+    add_list(parser, "--stages", STAGES)
+    add_list(parser, "--workloads", WORKLOADS)
+    parser.add_argument(
+        "--yardsticks-up-to", choices=RUNGS, default="15M", help="for DuckDB and the baseline"
+    )
+    parser.add_argument("--output", type=Path, default=HERE / "ladder.json")
+    parser.add_argument("--previous", type=Path, default=HERE / "ladder.json")
+    options, targets = parser.parse_args(), Targets()
+    previous, results = load(options.previous), load(options.output, hardware())
+    # A result that fails or is cut short must not become the one that the next is compared with.
+    draft = options.output
+    if previous and draft.resolve() == options.previous.resolve():
+        draft = draft.with_stem(f"{draft.stem}-draft")
+
+    with workspace(options.work) as work:
+        for rung, jobs in RUNGS.items():
+            wanted = RUNGS[options.first] <= jobs <= RUNGS[options.up_to]
+            for workload in options.workloads if wanted else ():
+                folder = work / "rung"
+                folder.mkdir()
+                log = WORKLOADS[workload](folder, jobs)
+                yardsticks = jobs <= RUNGS[options.yardsticks_up_to]
+                try:
+                    for stage, found in climb(folder, log, options.stages, yardsticks):
+                        queued = log.queued if stage in ("simulate", "run") else 0
+                        place = {"workload": workload, "stage": stage, "rung": rung}
+                        result = place | {"jobs": jobs, "queued": queued} | found
+                        print(json.dumps(result), flush=True)
+                        results = merged([*results, result])
+                finally:
+                    if results:
+                        save(results, draft)
+                shutil.rmtree(folder)
+
+    judge(results, previous, targets)
+    if draft.exists() and not targets.missed:
+        draft.replace(options.output)
+        draft.with_suffix(".svg").replace(options.output.with_suffix(".svg"))
     targets.exit()
 
 

@@ -92,7 +92,8 @@ def quoted(path: Path) -> str:
 
 def build_baseline(folder: Path) -> Path:
     binary = folder / "baseline"
-    measure(["rustc", "-O", "--edition", "2021", HERE / "baseline.rs", "-o", binary])
+    if not binary.exists():
+        measure(["rustc", "-O", "--edition", "2021", HERE / "baseline.rs", "-o", binary])
     return binary
 
 
