@@ -37,7 +37,7 @@ impl BurstingFlags {
         let mut cost = Cost::new(self.pricing.table(app)?);
         (cost.config, cost.commit) =
             (self.pricing.config(app, Config::default())?, self.commit.clone());
-        cost.model = CostModel::Elastic(self.elastic.cluster(&mut cost.config));
+        cost.model = CostModel::Elastic(self.elastic.cluster(&mut cost.config)?);
         cost.config.check().map_err(Failure::usage)?;
         let mut bursting = Bursting::new(cost, node_price);
         bursting.burst_after.extend(self.elastic.burst_after);

@@ -1,5 +1,6 @@
 //! Replays of a real Slurm: four runs of one workload, on 8 nodes of 16 cores.
 
+use jiff::tz::TimeZone;
 use jobcast::job::Micros;
 use jobcast::sim::{CustomPolicy, Pass, Policy, PolicyKind, Waiting};
 use jobcast::store::{Context, Ingest};
@@ -13,7 +14,7 @@ const RUNS: [&str; 4] =
 fn replays(change: impl Fn(&mut Replay)) -> [Figures; 4] {
     let context = Context::default();
     let mut replay =
-        Replay::on(read_cluster(&context, &fixture("reruns/slurm.conf"), None).unwrap());
+        Replay::on(read_cluster(&context, &fixture("reruns/slurm.conf"), &TimeZone::UTC).unwrap());
     change(&mut replay);
     RUNS.map(|run| {
         let (store, _) = Ingest::new([fixture(run)]).open(&context).unwrap();
