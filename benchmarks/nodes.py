@@ -1,7 +1,7 @@
-"""What placing jobs on nodes costs, beside a pool of cores: whole process against whole process.
+"""What placing jobs on nodes costs, beside a pool: whole process against whole process.
 
-The jobs have cores, memory and GPUs, and offer each cluster a load of 90%. Use a quiet machine.
-It exits with 1 if a target is missed.
+The jobs have cores, memory and GPUs, and offer each cluster a load of 90%. The pool has the same
+totals of all three. Use a quiet machine. It exits with 1 if a target is missed.
 """
 
 import statistics
@@ -10,7 +10,8 @@ from pathlib import Path
 
 from measure import Targets, arguments, jobcast, workspace
 
-CORES, MEMORY, GPUS = 64, "256GiB", 4
+CORES, GIB, GPUS = 64, 256, 4
+MEMORY = f"{GIB}GiB"
 # Of the jobs, and of the nodes.
 GPU_SHARE = 0.1
 LOAD = 0.9
@@ -53,8 +54,11 @@ def main() -> None:
     with workspace(options.work) as work:
         store, cluster = site(work, 1000, options.jobs)
         large_store, large_cluster = site(work, 10_000, options.jobs)
+        cores = (store, "--cores", 1000 * CORES)
+        others = ("--memory", f"{1000 * GIB}GiB", "--gpus", round(1000 * GPU_SHARE) * GPUS)
         cases = {
-            "easy on a pool": (store, "--cores", 1000 * CORES),
+            "easy on a pool of cores alone": cores,
+            "easy on a pool": (*cores, *others),
             "easy on 1,000 nodes": (store, "--cluster", cluster),
             "easy on 10,000 nodes": (large_store, "--cluster", large_cluster),
             "slurm on 1,000 nodes": (store, "--cluster", cluster, "--policy", "slurm"),
@@ -63,7 +67,7 @@ def main() -> None:
             [replay(name, options.jobs, *args) for name, args in cases.items()]
             for _ in range(options.rounds)
         ]
-    pool, easy, large, slurm = (statistics.median(times) for times in zip(*rounds, strict=True))
+    _, pool, easy, large, slurm = (statistics.median(times) for times in zip(*rounds, strict=True))
     targets.at_most("easy on 1,000 nodes, times the pool's time", easy / pool, 5)
     targets.at_most("easy on 10,000 nodes, times the time of 1,000", large / easy, 3)
     targets.at_most("slurm on 1,000 nodes, times the pool's time", slurm / pool, 30)

@@ -27,8 +27,9 @@ const LIMITS: [u32; 13] = [5, 10, 15, 30, 60, 120, 240, 360, 480, 720, 1440, 216
 const RARER_BY_DOUBLING: f64 = 0.62;
 /// The quantiles of size that are tabled.
 const SIZES: usize = 4096;
-/// The values of the bits that choose whether a job uses GPUs.
-const GPU_DRAWS: u32 = 1 << 13;
+/// The values of the bits that choose whether a job uses GPUs. A kind's top bit is not one of them,
+/// since it chose whether the kind was fresh.
+const GPU_DRAWS: u32 = 1 << 12;
 
 /// A job as submitted. Times are whole seconds.
 #[derive(Clone, Copy, Debug, Default)]

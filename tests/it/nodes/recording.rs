@@ -6,18 +6,16 @@ use jobcast::sim::{CustomPolicy, Pass, Policy, PolicyKind, Waiting};
 use jobcast::store::{Context, Ingest};
 use jobcast::study::{Figures, Replay, read_cluster};
 
-use crate::support::fixture;
-
 const RUNS: [&str; 4] =
     ["sacct.psv", "reruns/sacct-1.psv.xz", "reruns/sacct-2.psv.xz", "reruns/sacct-3.psv.xz"];
 
 fn replays(change: impl Fn(&mut Replay)) -> [Figures; 4] {
     let context = Context::default();
     let mut replay =
-        Replay::on(read_cluster(&context, &fixture("reruns/slurm.conf"), &TimeZone::UTC).unwrap());
+        Replay::on(read_cluster(&context, "test_files/reruns/slurm.conf", &TimeZone::UTC).unwrap());
     change(&mut replay);
     RUNS.map(|run| {
-        let (store, _) = Ingest::new([fixture(run)]).open(&context).unwrap();
+        let (store, _) = Ingest::new([format!("test_files/{run}")]).open(&context).unwrap();
         replay.run(&context, &store, None).unwrap().figures
     })
 }
