@@ -86,6 +86,12 @@ impl Calendar {
         Ok(Self { zone, name: name.into() })
     }
 
+    /// The zone of the calendar that has this [`name`](Self::name).
+    pub(super) fn zone_named(name: &str) -> Result<TimeZone> {
+        let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name);
+        zone.map_err(|_| AnalysisError::Timezone)
+    }
+
     pub(super) fn name(&self) -> &Arc<str> {
         &self.name
     }

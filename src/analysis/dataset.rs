@@ -44,6 +44,7 @@ pub(super) struct Dataset {
 
 impl Dataset {
     pub(super) fn new(context: &Context, store: &Store, scope: &Scope) -> Result<Arc<Self>> {
+        store.check_seen(context)?;
         let (mut selection, mut notes) = (scope.selection.clone(), Vec::new());
         let replay = store.manifest().scenario.as_ref();
         if let Some(replay) = replay.filter(|_| selection.window.is_unbounded()) {

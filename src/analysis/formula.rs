@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::temporal_conversions::timestamp_us_to_datetime;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DFSchema, plan_err};
 use datafusion::config::Dialect;
@@ -14,13 +15,15 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyContext};
 use datafusion::physical_expr::PhysicalExpr;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
 use super::bind::{self, Bindings};
 use super::calendar::Calendar;
 use super::{AnalysisError, Result, engine, views};
-use crate::job::{self, Column};
-use crate::store::{RowFilter, StoreError};
+use crate::job::{self, Column, Micros};
+use crate::store::{Context, RowFilter, Site, StoreError};
 
 /// Turns a condition on the columns of `records`, and the derived ones of `jobs`, into a filter.
 /// A time that names no zone is in UTC.
@@ -38,9 +41,28 @@ pub fn row_filter_in(sql: &str, zone: &TimeZone) -> Result<Arc<dyn RowFilter>> {
     }
 }
 
+/// Where errands are run with `context`.
+pub(crate) fn site(context: &Context) -> Site<'_> {
+    let filter = |recipe: &str| {
+        let refuse = |error: &dyn fmt::Display| StoreError::Filter(error.to_string());
+        let recipe = serde_json::from_str(recipe).map_err(|error| refuse(&error))?;
+        Ok(Arc::new(Formula::remake(recipe).map_err(|error| refuse(&error))?) as _)
+    };
+    Site { context, filter }
+}
+
+/// All that a formula is made from.
+#[derive(Debug, Serialize, Deserialize)]
+struct Recipe {
+    text: String,
+    zone: String,
+    /// What `now()` is, on whichever machine.
+    now: Micros,
+}
+
 #[derive(Debug)]
 pub(super) struct Formula {
-    text: String,
+    recipe: Recipe,
     pub columns: Vec<Column>,
     pub data_type: DataType,
     /// Of `columns`, with times in the calendar's zone.
@@ -50,6 +72,14 @@ pub(super) struct Formula {
 
 impl Formula {
     pub(super) fn new(text: &str, calendar: &Calendar) -> Result<Self> {
+        Self::at(text, calendar, Timestamp::now().as_microsecond())
+    }
+
+    fn remake(Recipe { text, zone, now }: Recipe) -> Result<Self> {
+        Self::at(&text, &Calendar::new(Some(&Calendar::zone_named(&zone)?))?, now)
+    }
+
+    fn at(text: &str, calendar: &Calendar, now: Micros) -> Result<Self> {
         let table = job::schema();
         let fields = table.fields().iter().map(|field| match field.data_type() {
             DataType::Timestamp(..) => field.as_ref().clone().with_data_type(calendar.time_type()),
@@ -94,12 +124,13 @@ impl Formula {
         let facts = SimplifyContext::builder()
             .with_schema(Arc::clone(&schema))
             .with_config_options(Arc::clone(state.config_options()))
-            .with_current_time();
+            .with_query_execution_start_time(timestamp_us_to_datetime(now).map(|it| it.and_utc()));
         let simplifier = ExprSimplifier::new(facts.build());
         let expr = simplifier.simplify(simplifier.coerce(expr, &schema)?)?;
         let expression = sql.create_physical_expr(expr, &schema)?;
         let data_type = expression.data_type(&input)?;
-        Ok(Self { text: text.to_owned(), columns, data_type, input, expression })
+        let recipe = Recipe { text: text.to_owned(), zone: calendar.name().to_string(), now };
+        Ok(Self { recipe, columns, data_type, input, expression })
     }
 
     pub(super) fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
@@ -120,10 +151,14 @@ impl RowFilter for Formula {
         let passed = self.evaluate(batch).map_err(|error| StoreError::Filter(error.to_string()))?;
         Ok(passed.as_boolean().clone())
     }
+
+    fn recipe(&self) -> Option<String> {
+        serde_json::to_string(&self.recipe).ok()
+    }
 }
 
 impl fmt::Display for Formula {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        f.write_str(&self.recipe.text)
     }
 }

@@ -39,6 +39,7 @@ mod window_memory;
 pub use capacity::{Capacity, CapacityTable};
 pub use dataset::Scope;
 pub use error::AnalysisError;
+pub(crate) use formula::site;
 pub use formula::{row_filter, row_filter_in};
 pub use library::Library;
 pub use query::{Parameter, Parameters, Query};
@@ -46,6 +47,6 @@ pub use rows::Rows;
 pub use session::Session;
 pub(crate) use sheet::Sheet;
 pub use sweep::peak_cores;
-pub(crate) use sweep::{NodeUse, node_sizes};
+pub(crate) use sweep::{HANDLERS, NodeUse, node_sizes};
 
 type Result<T> = std::result::Result<T, AnalysisError>;

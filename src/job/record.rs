@@ -33,6 +33,7 @@ macro_rules! job_table {
     ($($(#[$doc:meta])+ $variant:ident $name:ident: $kind:ident,)+) => {
         /// A column of the job table. `column as usize` is its place in [`schema`].
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum Column {
             /// The first known of the eligible, submit, start and end times. Never null.

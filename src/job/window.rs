@@ -3,7 +3,7 @@
 use super::Micros;
 
 /// A period of time, `[from, to)`. Either bound may be absent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Window {
     /// The first instant inside it.
     pub from: Option<Micros>,

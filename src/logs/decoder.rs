@@ -81,7 +81,7 @@ pub struct Decoded {
 }
 
 /// A record that could not be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Reject {
     /// The line on which it begins, or its row in a table that has no lines. The first is 1.

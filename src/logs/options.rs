@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use jiff::fmt::temporal::{DateTimeParser, DateTimePrinter};
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::{ColumnMap, Format, OptionError};
 
@@ -13,6 +15,7 @@ macro_rules! choices {
     ($(#[$doc:meta])+ $name:ident { $($(#[$about:meta])+ $variant:ident = $text:literal,)+ }) => {
         $(#[$doc])+
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum $name {
             $($(#[$about])+ $variant,)+
@@ -51,7 +54,7 @@ macro_rules! choices {
 pub(super) use choices;
 
 /// How to read a log. The default works everything out from the content.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LogOptions {
     /// The format, where the content does not show it.
@@ -59,6 +62,7 @@ pub struct LogOptions {
     /// The columns of a sacct dump or CSV that has no header. A header wins over them.
     pub fields: Option<Vec<String>>,
     /// The zone of times that name none. Without it they are taken as UTC, and a note says so.
+    #[serde(serialize_with = "write_zone", deserialize_with = "read_zone")]
     pub timezone: Option<TimeZone>,
     /// The cluster of rows that name none.
     pub cluster_name: Option<String>,
@@ -83,7 +87,7 @@ impl LogOptions {
             value.as_ref().map(ToString::to_string)
         }
         let zone = self.timezone.as_ref().map(|zone| {
-            let name = jiff::fmt::temporal::DateTimePrinter::new().time_zone_to_string(zone);
+            let name = DateTimePrinter::new().time_zone_to_string(zone);
             name.unwrap_or_else(|_| "unnamed".to_owned())
         });
         [
@@ -104,8 +108,19 @@ impl LogOptions {
     }
 }
 
+fn write_zone<S: Serializer>(zone: &Option<TimeZone>, to: S) -> Result<S::Ok, S::Error> {
+    let name = zone.as_ref().map(|zone| DateTimePrinter::new().time_zone_to_string(zone));
+    name.transpose().map_err(ser::Error::custom)?.serialize(to)
+}
+
+fn read_zone<'a, D: Deserializer<'a>>(from: D) -> Result<Option<TimeZone>, D::Error> {
+    let zone = Option::<String>::deserialize(from)?
+        .map(|name| DateTimeParser::new().parse_time_zone(&name));
+    zone.transpose().map_err(de::Error::custom)
+}
+
 /// The text between two fields. `tab` and `\t` spell a tab.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delimiter(pub(super) String);
 
 impl FromStr for Delimiter {

@@ -422,7 +422,7 @@ impl<'t> Rows<'t> {
             }
         }
         self.tally.nulled =
-            self.nulled.into_iter().map(|(field, why, seen)| ((field, why), seen)).collect();
+            self.nulled.into_iter().map(|(field, why, seen)| ((field, why.into()), seen)).collect();
         self.rejects.sort_by_key(|reject| reject.line);
         Decoded { records: self.builder.finish(), rejects: self.rejects, tally: self.tally }
     }

@@ -1,9 +1,12 @@
 //! What was skipped, assumed, repaired or left null on the way from a log to its rows.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 /// Counts of everything in a log that did not simply become a row or a reject.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Tally {
     /// Job steps, which are folded into their jobs.
@@ -12,11 +15,23 @@ pub struct Tally {
     pub not_jobs: u64,
     pub(super) noted: BTreeMap<Note, Sighting>,
     /// Values left null, by field and by what was wrong with them.
-    pub(super) nulled: BTreeMap<(String, &'static str), Sighting>,
+    #[serde(serialize_with = "write_pairs", deserialize_with = "read_pairs")]
+    pub(super) nulled: Nulled,
+}
+
+type Nulled = BTreeMap<(String, Cow<'static, str>), Sighting>;
+
+/// JSON has only text for keys.
+fn write_pairs<S: Serializer>(nulled: &Nulled, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(nulled)
+}
+
+fn read_pairs<'a, D: Deserializer<'a>>(from: D) -> Result<Nulled, D::Error> {
+    Vec::deserialize(from).map(Nulled::from_iter)
 }
 
 /// How often something happened, and where first.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sighting {
     pub count: u64,
     pub line: u64,
@@ -26,7 +41,7 @@ pub(super) struct Sighting {
 macro_rules! notes {
     ($($name:ident: $sentence:literal,)+) => {
         /// Something that was assumed or repaired.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub(super) enum Note { $($name,)+ }
 
         impl Note {

@@ -1,6 +1,7 @@
 //! One place on disk or in a bucket, and the whole-object requests on it.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use tokio::task::JoinHandle;
 
 use super::s3::persist;
 use super::{Result, StorageError, io_runtime};
@@ -30,7 +32,9 @@ pub(crate) struct Object {
 }
 
 /// A write that is under way.
-pub(crate) type PendingPut = tokio::task::JoinHandle<Result<()>>;
+pub(crate) type PendingPut = JoinHandle<Result<()>>;
+/// A read that is under way.
+pub(crate) type PendingRead = JoinHandle<Result<Bytes>>;
 
 impl Location {
     pub(super) fn new(
@@ -40,6 +44,10 @@ impl Location {
         name: &str,
     ) -> Self {
         Self { store, bucket: bucket.map(Arc::from), path, name: name.to_owned() }
+    }
+
+    pub(super) fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
     }
 
     /// The location `relative` below this one. Its parts are separated by `/`.
@@ -178,6 +186,25 @@ impl Location {
             }
             Ok(())
         })
+    }
+
+    /// Starts reading some of a file.
+    pub(crate) fn start_read(&self, range: Range<u64>) -> PendingRead {
+        let location = self.clone();
+        io_runtime().spawn(async move {
+            let read = location.store.get_range(&location.path, range).await;
+            read.map_err(|error| location.error("read", &error))
+        })
+    }
+
+    /// Waits for a read or a write that was started at or below this location.
+    pub(crate) fn finish<T>(&self, pending: JoinHandle<Result<T>>) -> Result<T> {
+        self.wait(pending).map_err(|error| StorageError::failed("use", self, &error))?
+    }
+
+    /// Deletes this folder on disk, if it is empty.
+    pub(crate) fn prune(&self) {
+        let _ = self.on_disk().map(std::fs::remove_dir);
     }
 
     async fn put(&self, content: Bytes, mode: PutMode) -> Result<()> {

@@ -3,6 +3,7 @@
 //! Callers are plain threads that decode and encode. Requests run on a small runtime of their own,
 //! so that busy threads never starve a connection. This module depends on nothing else in the crate.
 
+mod address;
 mod compression;
 mod error;
 mod input;
@@ -22,12 +23,13 @@ use object_store::path::Path;
 use tokio::runtime::Runtime;
 
 pub(crate) use self::parquet::ParquetFile;
+pub(crate) use address::{Address, ObjectAddress};
 pub use compression::Packer;
 pub(crate) use compression::{Content, unpack};
 pub use error::StorageError;
 pub(crate) use input::{Input, Source};
 pub use location::Location;
-pub(crate) use location::{Object, PendingPut};
+pub(crate) use location::{Object, PendingPut, PendingRead};
 pub(crate) use read::RANGE_BYTES;
 pub(crate) use scratch::ScratchFolder;
 pub use upload::{Existing, Upload};

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::{Result, StoreError};
+use super::staging::Staging;
+use super::{Executors, Result, StoreError};
 use crate::storage::Storage;
 
 /// The resources of a command.
@@ -24,7 +25,11 @@ pub struct Context {
     pub progress: Arc<dyn Progress>,
     /// Set this from any thread to stop the work, which then cleans up and fails.
     pub interrupt: Arc<AtomicBool>,
-    spilled: Arc<AtomicU64>,
+    /// Other machines, which then do the heavy steps of ingests and sweeps. By default, none.
+    pub executors: Option<Arc<dyn Executors>>,
+    /// Set in an errand of an ingest, whose blocks other machines must be able to read.
+    pub(super) staging: Option<Staging>,
+    pub(super) spilled: Arc<AtomicU64>,
 }
 
 /// Watches long work. It is called from many threads, a few times a second by each.
@@ -61,6 +66,8 @@ impl Default for Context {
             temp_dir: std::env::temp_dir(),
             progress: Arc::new(Unwatched),
             interrupt: Arc::default(),
+            executors: None,
+            staging: None,
             spilled: Arc::default(),
         }
     }

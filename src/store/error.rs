@@ -67,6 +67,21 @@ pub enum StoreError {
     Temporary { folder: PathBuf, error: std::io::Error },
     #[error("cannot apply the filter: {0}")]
     Filter(String),
+    #[error(
+        "cannot see {what}. Inputs and outputs must be in S3, or on a file system that every node \
+         has at the same path"
+    )]
+    Unseen { what: String },
+    #[error("{what} cannot be sent to the executors; {instead}")]
+    NotRemote { what: String, instead: &'static str },
+    #[error(
+        "this is {}, and the work is from {sender}; use one release on all nodes",
+        super::CREATED_BY
+    )]
+    OtherRelease { sender: String },
+    /// What another machine said of its failure, or why it could not be asked.
+    #[error("{0}")]
+    Remote(String),
     #[error("interrupted")]
     Interrupted,
     /// A broken invariant, which no input should be able to cause.

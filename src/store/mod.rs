@@ -4,14 +4,17 @@
 //! which is read part by part in time order. `docs/store.md` describes the format.
 
 mod context;
+mod errand;
 mod error;
 mod filter;
 mod hours;
 mod ingest;
 mod manifest;
+mod parcel;
 mod part;
 mod rejects;
 mod sort;
+mod staging;
 mod transaction;
 
 use std::collections::BTreeSet;
@@ -22,7 +25,10 @@ use arrow::datatypes::SchemaRef;
 
 pub(crate) use context::Failure;
 pub use context::{Context, Progress, Unit};
+pub use errand::Executors;
+pub(crate) use errand::{Answered, Dispatch, Errand, Handler, Site, StoreAddress};
 pub use error::StoreError;
+pub(crate) use filter::SelectionRecipe;
 pub use filter::{RowFilter, Selection};
 pub(crate) use hours::schema as hours_schema;
 pub use ingest::{Ingest, IngestReport};
@@ -35,6 +41,9 @@ use crate::job::{self, Column, Micros};
 use crate::storage::{Location, ScratchFolder};
 
 type Result<T> = std::result::Result<T, StoreError>;
+
+/// What runs the errands of this module.
+pub(crate) const HANDLERS: [&[Handler]; 3] = [errand::HANDLERS, ingest::HANDLERS, filter::HANDLERS];
 
 /// One version of a store. It is cheap to clone, and never sees a later write.
 #[derive(Clone, Debug)]

@@ -10,14 +10,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::RecordBatch;
+use serde::{Deserialize, Serialize};
 
 use super::manifest::{self, FORMAT_VERSION, Preamble};
-use super::{CREATED_BY, Manifest, Part, Result, Store, StoreError, StoredFile, part};
-use crate::storage::{Location, PendingPut, StorageError};
+use super::staging::{Staging, fingerprint};
+use super::{CREATED_BY, Context, Manifest, Part, Result, Store, StoreError, StoredFile, part};
+use crate::storage::{Address, Location, PendingPut, StorageError};
 
 pub(super) const RECORDS: &str = "records";
 pub(super) const REJECTS: &str = "rejects";
 pub(super) const HOURS: &str = "instance_hours";
+const STAGING: &str = "staging";
 /// Files that may be on their way to storage while the next are encoded.
 const PUTS_UNDER_WAY: usize = 8;
 
@@ -27,9 +30,22 @@ pub(crate) struct Transaction {
     generation: u64,
     write_id: String,
     durable: bool,
+    /// Whether it is an errand's part in a write that another process commits or discards.
+    guest: bool,
     files: AtomicU64,
     written: Mutex<Vec<String>>,
     under_way: Mutex<VecDeque<PendingPut>>,
+}
+
+/// What lets an errand add files to a write.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Ticket {
+    root: Address,
+    generation: u64,
+    write_id: String,
+    durable: bool,
+    /// A staged file. Whoever cannot see it would write to a place of the same name elsewhere.
+    token: u64,
 }
 
 impl Transaction {
@@ -45,15 +61,71 @@ impl Transaction {
                 return refuse("other Parquet files under records/");
             }
         }
-        Ok(Self {
-            root: root.clone(),
-            generation: base.map_or(1, |store| store.generation + 1),
-            write_id: uuid::Uuid::new_v4().simple().to_string(),
+        let generation = base.map_or(1, |store| store.generation + 1);
+        Ok(Self::new(root.clone(), generation, uuid::Uuid::new_v4().simple().to_string()))
+    }
+
+    fn new(root: Location, generation: u64, write_id: String) -> Self {
+        Self {
+            root,
+            generation,
+            write_id,
             durable: true,
+            guest: false,
             files: AtomicU64::new(0),
             written: Mutex::default(),
             under_way: Mutex::default(),
-        })
+        }
+    }
+
+    /// Opens the write to errands. [`adopt`](Self::adopt) must follow them.
+    pub(super) fn share(&self) -> Result<Ticket> {
+        let Self { generation, durable, .. } = *self;
+        let token = self.staging().put(self.write_id.clone().into_bytes())?;
+        let (root, write_id) = (self.root.address(), self.write_id.clone());
+        Ok(Ticket { root, generation, write_id, durable, token })
+    }
+
+    /// An errand's part in a write. It deletes nothing, since another run of the same errand may
+    /// have written the same files.
+    pub(super) fn join(context: &Context, ticket: &Ticket) -> Result<Self> {
+        let root = context.storage.at(&ticket.root)?;
+        let mut guest = Self::new(root, ticket.generation, ticket.write_id.clone());
+        (guest.durable, guest.guest) = (ticket.durable, true);
+        match guest.staging().file(ticket.token).read() {
+            Err(StorageError::NotFound { .. }) => Err(StoreError::Unseen {
+                what: match ticket.durable {
+                    true => format!("the store {}", guest.root),
+                    false => format!("the temporary store {} (see --temp-dir)", guest.root),
+                },
+            }),
+            found => Ok(found.map(|_| guest)?),
+        }
+    }
+
+    /// Deletes what errands have staged, and takes charge of their other files.
+    pub(super) fn adopt(&self) -> Result<()> {
+        let own = |folder| {
+            let (mut files, prefix) = (list(&self.root, folder)?, self.prefix(folder));
+            files.retain(|path| path.starts_with(&prefix));
+            Result::Ok(files)
+        };
+        lock(&self.written).extend([own(RECORDS)?, own(REJECTS)?].concat());
+        self.root.delete(&own(STAGING)?)?;
+        self.root.join(STAGING).prune();
+        Ok(())
+    }
+
+    pub(super) fn root(&self) -> &Location {
+        &self.root
+    }
+
+    pub(super) fn staging(&self) -> Staging {
+        Staging { root: self.root.clone(), prefix: self.prefix(STAGING), durable: self.durable }
+    }
+
+    fn prefix(&self, folder: &str) -> String {
+        format!("{folder}/{}-{}-", self.generation, self.write_id)
     }
 
     /// Spares a temporary store the wait for the disk.
@@ -70,8 +142,12 @@ impl Transaction {
     }
 
     pub(super) fn add_rejects(&self, content: Vec<u8>, rows: u64) -> Result<StoredFile> {
-        let name = format!("{:06}", self.files.fetch_add(1, Ordering::Relaxed));
-        self.put(REJECTS, &name, content, rows)
+        // Errands have no counter in common.
+        let number = match self.guest {
+            true => fingerprint(&content),
+            false => self.files.fetch_add(1, Ordering::Relaxed),
+        };
+        self.put(REJECTS, &format!("{number:06}"), content, rows)
     }
 
     pub(super) fn put(
@@ -81,13 +157,18 @@ impl Transaction {
         content: Vec<u8>,
         rows: u64,
     ) -> Result<StoredFile> {
-        let path = format!("{folder}/{}-{}-{name}.parquet", self.generation, self.write_id);
+        let path = format!("{}{name}.parquet", self.prefix(folder));
         let file = StoredFile { path: path.clone(), bytes: content.len() as u64, rows };
         let put = self.root.join(&path).start_put(content.into(), self.durable);
         lock(&self.written).push(path);
         lock(&self.under_way).push_back(put);
         self.wait_until(PUTS_UNDER_WAY)?;
         Ok(file)
+    }
+
+    /// Waits until all files so far are written.
+    pub(super) fn flush(&self) -> Result<()> {
+        self.wait_until(0)
     }
 
     fn wait_until(&self, under_way: usize) -> Result<()> {
@@ -97,8 +178,7 @@ impl Transaction {
                 if puts.len() > under_way { puts.pop_front() } else { None }
             };
             let Some(oldest) = oldest else { return Ok(()) };
-            futures::executor::block_on(oldest)
-                .map_err(|error| StoreError::Internal(error.to_string()))??;
+            self.root.finish(oldest)?;
         }
     }
 
@@ -111,7 +191,7 @@ impl Transaction {
             ..manifest
         };
         let json = serde_json::to_vec(&manifest).expect("a manifest has only text keys");
-        self.wait_until(0)?;
+        self.flush()?;
         self.sync(&[RECORDS, REJECTS, HOURS])?;
 
         // From here on the files may be part of the store, even if the request seems to fail.
@@ -166,7 +246,7 @@ impl Transaction {
 
     /// A file that vanishes in the middle of a write was swept by another writer that has won.
     pub(crate) fn explain(&self, error: StoreError) -> StoreError {
-        let lost = matches!(error, StoreError::Storage(_))
+        let lost = matches!(error, StoreError::Storage(_) | StoreError::Remote(_))
             && matches!(self.root.join(&manifest::path(self.generation)).is_file(), Ok(true));
         if lost { self.conflict() } else { error }
     }
@@ -174,9 +254,9 @@ impl Transaction {
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        while self.wait_until(0).is_err() {}
+        while self.flush().is_err() {}
         let written = lock(&self.written);
-        if !written.is_empty() {
+        if !written.is_empty() && !self.guest {
             // What cannot be deleted now is swept by the next write.
             let _ = self.root.delete(&written);
         }
@@ -185,7 +265,7 @@ impl Drop for Transaction {
 
 /// Whether a killed write has left files that only a new version of `store` may delete.
 pub(super) fn has_leftovers(store: &Store) -> Result<bool> {
-    let unfinished = [RECORDS, REJECTS, HOURS, manifest::FOLDER]
+    let unfinished = [RECORDS, REJECTS, HOURS, STAGING, manifest::FOLDER]
         .iter()
         .any(|folder| !store.root.join(folder).unfinished().is_empty());
     Ok(unfinished || !strays(store, u64::MAX)?.is_empty())
@@ -194,7 +274,7 @@ pub(super) fn has_leftovers(store: &Store) -> Result<bool> {
 fn sweep(store: &Store) -> Result<()> {
     let (root, generation) = (&store.root, store.generation);
     root.delete(&strays(store, generation)?)?;
-    for folder in [RECORDS, REJECTS, HOURS, manifest::FOLDER] {
+    for folder in [RECORDS, REJECTS, HOURS, STAGING, manifest::FOLDER] {
         for (name, path) in root.join(folder).unfinished() {
             let name = format!("{folder}/{name}");
             let meant_for = written_for(&name).or(manifest::generation_of(&name));
@@ -203,6 +283,7 @@ fn sweep(store: &Store) -> Result<()> {
             }
         }
     }
+    root.join(STAGING).prune();
     // An old manifest is emptied and not deleted. A slow writer could otherwise create it again,
     // and believe that it had committed.
     let emptied = Preamble { format_version: FORMAT_VERSION, superseded: true };
@@ -222,6 +303,7 @@ fn strays(store: &Store, generation: u64) -> Result<Vec<String>> {
     let named: HashSet<&String> = store.manifest.files().map(|file| &file.path).collect();
     let mut files = list(&store.root, RECORDS)?;
     files.extend(list(&store.root, REJECTS)?);
+    files.extend(list(&store.root, STAGING)?);
     if store.is_priced() {
         files.extend(list(&store.root, HOURS)?);
     }
@@ -236,8 +318,12 @@ fn list(root: &Location, folder: &str) -> Result<Vec<String>> {
 
 /// The generation in the name of a file that a [`Transaction`] wrote, or `None` for any other file.
 pub(super) fn written_for(path: &str) -> Option<u64> {
-    let (_, name) = path.split_once('/').filter(|it| [RECORDS, REJECTS, HOURS].contains(&it.0))?;
-    let mut fields = name.strip_suffix(".parquet")?.splitn(3, '-');
+    let stem = match path.split_once('/')? {
+        (RECORDS | REJECTS | HOURS, name) => name.strip_suffix(".parquet")?,
+        (STAGING, name) => name.strip_suffix(Staging::ENDING)?,
+        _ => return None,
+    };
+    let mut fields = stem.splitn(3, '-');
     let (generation, write_id, place) = (fields.next()?, fields.next()?, fields.next()?);
     let ours = write_id.len() == 32
         && write_id.bytes().all(|byte| byte.is_ascii_hexdigit())

@@ -4,6 +4,7 @@ mod cluster_file;
 mod compare;
 mod cost;
 mod draft;
+mod errand;
 mod error;
 mod evidence;
 mod export;
@@ -25,6 +26,7 @@ pub use cost::{
     TypeCost, UnplacedJob, import_prices, read_config, read_prices,
 };
 pub use draft::draft_cluster;
+pub use errand::perform;
 pub use error::StudyError;
 pub use evidence::Evidence;
 pub use export::{Export, ExportFormat, ExportReport};

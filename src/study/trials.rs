@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::errand::replay_all;
 use super::{
     Figures, Label, Point, Replay, ReplayReport, Result, Sizing, StudyError, Task, Trust, WhatIf,
 };
@@ -112,7 +113,7 @@ impl<'a> Trials<'a> {
         }
         let check =
             if std::mem::take(&mut self.unchecked) { self.check(&mut tasks)? } else { None };
-        let figures = Task::run_all(&tasks, self.context, self.store, &self.base.selection)?;
+        let figures = replay_all(&tasks, self.context, self.store, &self.base.selection)?;
         if let Some((own, at, sizing)) = check {
             let report = own.report(self.store, tasks[at].clone(), sizing, figures[at].clone());
             let machine =

@@ -8,6 +8,7 @@ mod browser;
 mod commands;
 mod cost;
 mod elastic;
+mod errands;
 mod fleet;
 mod fleet_oracle;
 mod growth;

@@ -19,6 +19,7 @@ use std::ops::Range;
 
 use arrow::array::{Float64Array, RecordBatch, TimestampMicrosecondArray};
 
+pub(crate) use self::peak::HANDLERS;
 pub use self::peak::peak_cores;
 pub(super) use self::peak::peaks;
 use self::queue::{Queue, Run, Step, Steps};

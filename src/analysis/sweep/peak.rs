@@ -2,12 +2,17 @@
 
 use std::sync::Mutex;
 
+use serde::{Deserialize, Serialize};
+
 use super::groups::{Groups, lock};
 use super::{Gauge, Stays, Sweep, slot};
 use crate::analysis::Result;
 use crate::analysis::calendar::Calendar;
 use crate::job::{Column, JobBatch, Micros, at};
+use crate::store::{Answered, Errand, Handler, SelectionRecipe, Site, StoreAddress};
 use crate::store::{Context, Selection, Store};
+
+pub(crate) const HANDLERS: &[Handler] = &[Handler::of::<FindPeaks>()];
 
 /// The most cores that the selected rows held at once inside the selection's window, and never
 /// less than the widest job that started. `None` if no such row has cores.
@@ -27,6 +32,10 @@ pub(in crate::analysis) fn peaks(
 ) -> Result<Vec<(Option<String>, f64)>> {
     if !store.has(Column::Cores) {
         return Ok(Vec::new());
+    }
+    if let Some(dispatch) = context.dispatch() {
+        let find = FindPeaks { store: store.address(), selection: selection.recipe()?, split };
+        return Ok(dispatch.run("Sizing", [find])?.concat());
     }
     let keys = Vec::from_iter(split.then(|| Column::Cluster.name().to_owned()));
     let groups = Groups::new(&keys, &Calendar::new(None)?, context.memory_limit)?;
@@ -69,6 +78,23 @@ pub(in crate::analysis) fn peaks(
         peaks.push((groups.cluster(group)?, peak.max(widest)));
     }
     Ok(peaks)
+}
+
+#[derive(Serialize, Deserialize)]
+struct FindPeaks {
+    store: StoreAddress,
+    selection: SelectionRecipe,
+    split: bool,
+}
+
+impl Errand for FindPeaks {
+    const KIND: &str = "peaks";
+    type Answer = Vec<(Option<String>, f64)>;
+
+    fn run(self, site: &Site) -> Answered<Self::Answer> {
+        let (store, selection) = (self.store.open(site.context)?, self.selection.make(site)?);
+        Ok(peaks(site.context, &store, &selection, self.split)?)
+    }
 }
 
 /// What is known of the sizes of single jobs.

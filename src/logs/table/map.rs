@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::columns::{Target, Unit, meaning};
@@ -13,11 +14,14 @@ use crate::logs::OptionError;
 /// It is written `COLUMN=SOURCE[:UNIT],...`, as in `cores=np,mem=rss:kb,start_time=t0:ms`. `COLUMN`
 /// is a column of the job table or of HCS's job CSV, or `run_time` or `wait_time`. An empty `SOURCE`
 /// reads nothing into it. The text of one of HCS's JSON schema maps is accepted too.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct ColumnMap {
     pub(super) entries: Vec<Entry>,
     /// Whether it is HCS's, under which a source need not exist and the job CSV's rules hold.
     pub(super) from_hcs: bool,
+    /// What it was parsed from, since its display is the same for both kinds.
+    text: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +60,7 @@ impl FromStr for ColumnMap {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.starts_with('{') {
-            return Ok(Self { entries: schema_map(text)?, from_hcs: true });
+            return Ok(Self { entries: schema_map(text)?, from_hcs: true, text: text.to_owned() });
         }
         let entry = |pair: &str| {
             let (column, source) = pair
@@ -67,7 +71,22 @@ impl FromStr for ColumnMap {
                 .map_or((source, None), |(name, unit)| (name, Some(unit.trim())));
             Entry::new(column.trim(), source.trim(), unit)
         };
-        Ok(Self { entries: text.split(',').map(entry).collect::<Result<_, _>>()?, from_hcs: false })
+        let entries = text.split(',').map(entry).collect::<Result<_, _>>()?;
+        Ok(Self { entries, from_hcs: false, text: text.to_owned() })
+    }
+}
+
+impl TryFrom<String> for ColumnMap {
+    type Error = OptionError;
+
+    fn try_from(text: String) -> Result<Self, OptionError> {
+        text.parse()
+    }
+}
+
+impl From<ColumnMap> for String {
+    fn from(map: ColumnMap) -> Self {
+        map.text
     }
 }
 

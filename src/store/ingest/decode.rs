@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use super::Ingest;
 use super::feed::{Bytes, Feed, Work};
 use super::sources::{Content, File};
@@ -23,6 +25,7 @@ const REJECT_BYTES: usize = 4 << 20;
 /// Rejects of each file that are kept for the warning.
 pub(super) const REJECTS_SHOWN: usize = 5;
 
+#[derive(Serialize, Deserialize)]
 pub(super) enum Outcome {
     Read(Box<Findings>),
     /// It lay in a folder, and is no job log.
@@ -30,7 +33,7 @@ pub(super) enum Outcome {
 }
 
 /// What was found in one file.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Findings {
     pub format: String,
     pub log_format: Option<Format>,
@@ -84,7 +87,11 @@ pub(super) struct Decoding<'a> {
 }
 
 impl Decoding<'_> {
-    pub(super) fn run(&self, files: &[File]) -> Result<(Vec<Run>, Vec<Outcome>)> {
+    pub(super) fn run(
+        &self,
+        files: &[File],
+        first_rank: usize,
+    ) -> Result<(Vec<Run>, Vec<Outcome>)> {
         self.context.progress.begin("Reading", files.iter().map(File::bytes).sum(), Unit::Bytes);
         let slot = |(file, rank)| Slot {
             file,
@@ -92,7 +99,7 @@ impl Decoding<'_> {
             state: Mutex::new(State::Waiting(None)),
             findings: Mutex::default(),
         };
-        let slots: Vec<Slot> = files.iter().zip(1..).map(slot).collect();
+        let slots: Vec<Slot> = files.iter().zip(first_rank..).map(slot).collect();
         let (turns, failure) = (Turns::default(), Failure::default());
         let workers = self.budget.decoders;
         let runs = self.context.map(workers, 0..workers, |worker| {

@@ -6,7 +6,7 @@
 //! only those rows are described, sorted and judged.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,18 +15,20 @@ use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Float64Type, Int64Type, TimestampMicrosecondType};
 use foldhash::quality::FixedState;
+use serde::{Deserialize, Serialize};
 
 use super::mentions::{Mention, Sorted};
 use super::verdict::{Judge, Verdict};
 use crate::job::{Column, JobBatch, Micros, Phase, at};
+use crate::storage::Location;
 use crate::store::sort::{Block, Place, Rows, Run};
-use crate::store::{Context, Part, PhaseCounts, Result, Store, Unit, manifest};
+use crate::store::{Context, Part, PhaseCounts, Result, Store, Unit, manifest, part};
 
 const ID_COLUMNS: [Column; 3] = [Column::Cluster, Column::JobId, Column::ArrayIndex];
 const HASHER: FixedState = FixedState::with_seed(0);
 
 /// The rows that gave way. Those of this run have been dropped from their blocks.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Dropped {
     /// Records of this run that added no row.
     pub repeats: PhaseCounts,
@@ -46,49 +48,65 @@ pub(super) struct Rivals<'a> {
     pub latest: &'a [Micros],
 }
 
-enum Holder<'a> {
-    New(&'a Block),
-    Stored(usize, &'a Store, &'a Part),
+/// How late the sources are known to have been dumped.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Dumps {
+    /// As in [`Rivals`].
+    pub latest: Vec<Micros>,
+    /// The newest of each cluster, in order of name.
+    newest: Vec<(Option<String>, Micros)>,
 }
 
-impl Rivals<'_> {
+pub(super) enum Holder<'a> {
+    New(&'a Block),
+    /// A part of the store at that root.
+    Stored(&'a Location, &'a Part),
+}
+
+impl<'a> Rivals<'a> {
     pub(super) fn settle(&self, runs: &mut [Run]) -> Result<Dropped> {
         let mut blocks: Vec<&mut Block> = runs.iter_mut().flatten().collect();
         if blocks.is_empty() {
             return Ok(Dropped::default());
         }
-        let holders: Vec<Holder> = blocks.iter().map(|block| Holder::New(block)).collect();
-        let (holders, twice) = self.mark_repeated_jobs(holders)?;
+        let mut holders: Vec<Holder> = blocks.iter().map(|block| Holder::New(block)).collect();
+        let (parts, twice) = self.mark_repeated_jobs(&mut holders)?;
         let mentions = self.mention_repeated_jobs(&holders, &twice)?;
-        let parts: Vec<usize> = (holders.iter())
-            .filter_map(|holder| match holder {
-                Holder::Stored(index, ..) => Some(*index),
-                Holder::New(_) => None,
-            })
-            .collect();
         drop((holders, twice));
 
-        let (mut dropped, mut judge) = (Dropped::default(), Judge::default());
-        mentions.for_each(self.context, |mention| {
-            let Verdict::Drop { loser, repeat } = judge.judge(mention) else { return };
-            let (holder, row) = (loser.holder as usize, loser.row);
-            match holder.checked_sub(blocks.len()) {
-                Some(part) => dropped.stored.entry(parts[part]).or_default().push(row),
-                None => blocks[holder].drop_row(row as usize),
-            }
-            match repeat {
-                Some(phase) => *dropped.repeats.get_mut(phase) += 1,
-                None => dropped.superseded += 1,
+        let mut stored = BTreeMap::<usize, Vec<u32>>::new();
+        let counts = judge(self.context, mentions, |holder, row| {
+            match (holder as usize).checked_sub(blocks.len()) {
+                Some(part) => stored.entry(parts[part]).or_default().push(row),
+                None => blocks[holder as usize].drop_row(row as usize),
             }
         })?;
-        Ok(dropped)
+        Ok(Dropped { stored, ..counts })
     }
 
-    /// Adds the stored parts that can hold a job of this run, and notes every row's job.
-    fn mark_repeated_jobs<'a>(
-        &'a self,
-        mut holders: Vec<Holder<'a>>,
-    ) -> Result<(Vec<Holder<'a>>, Twice)> {
+    pub(super) fn dumps(&self) -> Dumps {
+        let mut newest = BTreeMap::<Option<String>, Micros>::new();
+        for source in self.sources {
+            for cluster in &source.clusters {
+                let newest = newest.entry(cluster.clone()).or_insert(Micros::MIN);
+                *newest = source.latest.unwrap_or(Micros::MIN).max(*newest);
+            }
+        }
+        Dumps { latest: self.latest.to_vec(), newest: newest.into_iter().collect() }
+    }
+
+    /// The stored parts that can hold a job of this run, each with its index.
+    pub(super) fn near(&self, reaches: &[Reach]) -> impl Iterator<Item = (usize, &'a Part)> {
+        let parts = self.base.into_iter().flat_map(Store::parts).enumerate();
+        parts.filter(|(_, part)| part.counts.live > 0 || reaches.iter().any(|it| it.meets(part)))
+    }
+
+    /// Adds the stored parts that are [`near`](Self::near), returns their indices, and notes every
+    /// row's job.
+    fn mark_repeated_jobs<'h>(&self, holders: &mut Vec<Holder<'h>>) -> Result<(Vec<usize>, Twice)>
+    where
+        'a: 'h,
+    {
         let context = self.context;
         let new_rows: usize = holders.iter().map(Holder::rows).sum();
         context.progress.begin("Matching", Some(new_rows as u64), Unit::Jobs);
@@ -97,7 +115,7 @@ impl Rivals<'_> {
         let workers = context.workers(8 << 20);
         let reaches = context.map(workers, holders.iter(), |holder| {
             let mut reach = Reach::default();
-            self.visit(holder, &ID_COLUMNS, |rows, _| {
+            holder.visit(context, &ID_COLUMNS, |rows, _| {
                 jobs(&rows.batch).for_each(|job| twice.note(job));
                 context.progress.advance(rows.len() as u64);
                 reach = Reach::of(&rows.with_as_of(self.latest)?);
@@ -106,37 +124,24 @@ impl Rivals<'_> {
             Result::Ok(reach)
         })?;
 
-        let first_stored = holders.len();
-        if let Some(store) = self.base {
-            let parts = store.parts().iter().enumerate();
-            let near =
-                |part: &Part| part.counts.live > 0 || reaches.iter().any(|reach| reach.meets(part));
-            holders.extend(
-                parts
-                    .filter(|(_, part)| near(part))
-                    .map(|(n, part)| Holder::Stored(n, store, part)),
-            );
+        let (first_stored, mut indices) = (holders.len(), Vec::new());
+        for (index, part) in self.near(&reaches) {
+            indices.push(index);
+            holders.extend(self.base.map(|store| Holder::Stored(&store.root, part)));
         }
         context.map(workers, holders[first_stored..].iter(), |holder| {
-            self.visit(holder, &ID_COLUMNS, |rows, _| {
+            holder.visit(context, &ID_COLUMNS, |rows, _| {
                 jobs(&rows.batch).for_each(|job| twice.note(job));
                 Ok(())
             })
         })?;
-        Ok((holders, twice))
+        Ok((indices, twice))
     }
 
     fn mention_repeated_jobs(&self, holders: &[Holder], twice: &Twice) -> Result<Sorted> {
-        let context = self.context;
+        let (context, dumps) = (self.context, self.dumps());
         let workers = context.workers(16 << 20);
         let capacity = context.memory_limit / 8 / workers / size_of::<Mention>();
-        let mut newest_dump: HashMap<Option<&str>, Micros> = HashMap::new();
-        for source in self.sources {
-            for (cluster, latest) in source.clusters.iter().zip(std::iter::repeat(source.latest)) {
-                let newest = newest_dump.entry(cluster.as_deref()).or_insert(Micros::MIN);
-                *newest = latest.unwrap_or(Micros::MIN).max(*newest);
-            }
-        }
         let (holders, spilled) = (Mutex::new(holders.iter().zip(0..)), Mutex::new(Vec::new()));
         let next = || holders.lock().ok()?.next();
         let held = context.map(workers, 0..workers, |_| {
@@ -146,20 +151,8 @@ impl Rivals<'_> {
                 if !self.may_repeat(holder, twice)? {
                     continue;
                 }
-                self.visit(holder, Column::ALL, |rows, first_row| {
-                    let batch = rows.with_as_of(self.latest)?;
-                    let doubtful = jobs(&batch).zip(batch.phases());
-                    let doubtful =
-                        doubtful.map(|(job, phase)| phase == Phase::Live || twice.may_be(job));
-                    let doubtful = BooleanArray::from(doubtful.collect::<Vec<_>>());
-                    let found = describe(&filter_record_batch(&batch, &doubtful)?, &newest_dump);
-                    mentions.extend(found.into_iter().zip(doubtful.values().set_indices()).map(
-                        |(found, row)| {
-                            let rank = Reverse(rows.place(row).rank() as u32);
-                            Mention { rank, holder: number, row: (first_row + row) as u32, ..found }
-                        },
-                    ));
-                    Ok(())
+                holder.visit(context, Column::ALL, |rows, first_row| {
+                    dumps.mention(rows, (number, first_row), |job| twice.may_be(job), &mut mentions)
                 })?;
                 if mentions.len() >= capacity {
                     let run = Sorted::in_memory(std::mem::take(&mut mentions)).spill(context)?;
@@ -176,8 +169,8 @@ impl Rivals<'_> {
     fn may_repeat(&self, holder: &Holder, twice: &Twice) -> Result<bool> {
         let mut found = false;
         match holder {
-            Holder::Stored(.., part) if part.counts.live == 0 => {
-                self.visit(holder, &ID_COLUMNS, |rows, _| {
+            Holder::Stored(_, part) if part.counts.live == 0 => {
+                holder.visit(self.context, &ID_COLUMNS, |rows, _| {
                     found |= jobs(&rows.batch).any(|job| twice.may_be(job));
                     Ok(())
                 })?
@@ -186,18 +179,66 @@ impl Rivals<'_> {
         }
         Ok(found)
     }
+}
 
-    /// Calls `see` with each batch of a holder, and the index of the batch's first row.
-    fn visit(
+/// Counts the rows that give way, and calls `lose` with the holder and the row of each.
+pub(super) fn judge(
+    context: &Context,
+    mentions: Sorted,
+    mut lose: impl FnMut(u32, u32),
+) -> Result<Dropped> {
+    let (mut dropped, mut judge) = (Dropped::default(), Judge::default());
+    mentions.for_each(context, |mention| {
+        let Verdict::Drop { loser, repeat } = judge.judge(mention) else { return };
+        lose(loser.holder, loser.row);
+        match repeat {
+            Some(phase) => *dropped.repeats.get_mut(phase) += 1,
+            None => dropped.superseded += 1,
+        }
+    })?;
+    Ok(dropped)
+}
+
+impl Dumps {
+    /// Adds a mention of each live row, and of each whose job `may_repeat`.
+    pub(super) fn mention(
         &self,
-        holder: &Holder,
+        rows: &Rows,
+        (holder, first_row): (u32, usize),
+        may_repeat: impl Fn(u64) -> bool,
+        mentions: &mut Vec<Mention>,
+    ) -> Result<()> {
+        let batch = rows.with_as_of(&self.latest)?;
+        let doubtful = jobs(&batch).zip(batch.phases());
+        let doubtful = doubtful.map(|(job, phase)| phase == Phase::Live || may_repeat(job));
+        let doubtful = BooleanArray::from(doubtful.collect::<Vec<_>>());
+        let found = describe(&filter_record_batch(&batch, &doubtful)?, self);
+        mentions.extend(found.into_iter().zip(doubtful.values().set_indices()).map(
+            |(found, row)| {
+                let rank = Reverse(rows.place(row).rank() as u32);
+                Mention { rank, holder, row: (first_row + row) as u32, ..found }
+            },
+        ));
+        Ok(())
+    }
+
+    fn newest_of(&self, cluster: Option<&str>) -> Option<Micros> {
+        let found = self.newest.binary_search_by(|(name, _)| name.as_deref().cmp(&cluster));
+        Some(self.newest[found.ok()?].1)
+    }
+}
+
+impl Holder<'_> {
+    /// Calls `see` with each batch, and the index of the batch's first row.
+    pub(super) fn visit(
+        &self,
+        context: &Context,
         columns: &[Column],
         mut see: impl FnMut(&Rows, usize) -> Result<()>,
     ) -> Result<()> {
-        match holder {
-            Holder::New(block) => see(&block.load(self.context)?, 0),
-            Holder::Stored(_, store, part) => store
-                .read(part, columns)
+        match self {
+            Self::New(block) => see(&block.load(context)?, 0),
+            Self::Stored(root, part) => part::read(root, part, columns)
                 .try_fold(0, |first_row, batch| {
                     let rows = Rows::new(batch?, Place::new(0, 0));
                     see(&rows, first_row).map(|()| first_row + rows.len())
@@ -205,20 +246,18 @@ impl Rivals<'_> {
                 .map(drop),
         }
     }
-}
 
-impl Holder<'_> {
     fn rows(&self) -> usize {
         match self {
             Self::New(block) => block.rows,
-            Self::Stored(.., part) => part.file.rows as usize,
+            Self::Stored(_, part) => part.file.rows as usize,
         }
     }
 }
 
 /// The times at which the store could hold word of a block's jobs.
-#[derive(Default)]
-struct Reach {
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Reach {
     /// The hours in which its ended rows began to exist, in order.
     hours: Vec<i64>,
     /// The earliest `as_of_time` of its live rows.
@@ -228,7 +267,7 @@ struct Reach {
 impl Reach {
     const HOUR: Micros = 3600 * crate::job::SECOND;
 
-    fn of(batch: &RecordBatch) -> Self {
+    pub(super) fn of(batch: &RecordBatch) -> Self {
         let (submits, arrivals) =
             (batch.times(Column::SubmitTime), batch.times(Column::ArrivalTime));
         let ended = batch.phases().enumerate().filter(|&(_, phase)| phase != Phase::Live);
@@ -238,6 +277,13 @@ impl Reach {
         hours.dedup();
         hours.shrink_to_fit();
         Self { hours, live_since: arrow::compute::min(batch.times(Column::AsOfTime)) }
+    }
+
+    pub(super) fn widen(&mut self, other: Self) {
+        self.hours.extend(other.hours);
+        self.hours.sort();
+        self.hours.dedup();
+        self.live_since = self.live_since.into_iter().chain(other.live_since).min();
     }
 
     fn meets(&self, part: &Part) -> bool {
@@ -283,14 +329,14 @@ fn jobs(batch: &RecordBatch) -> impl Iterator<Item = u64> {
 }
 
 /// A mention of each row, but for where the row is.
-fn describe(batch: &RecordBatch, newest_dump: &HashMap<Option<&str>, Micros>) -> Vec<Mention> {
+fn describe(batch: &RecordBatch, dumps: &Dumps) -> Vec<Mention> {
     let contents = contents(batch);
     let time = |column, row| at(batch.times(column), row).unwrap_or(Mention::UNKNOWN);
     let rows = jobs(batch).zip(batch.phases()).zip(contents).enumerate();
     let mentions = rows.map(|(row, ((job, phase), (content, filled)))| {
         let (id, live) = (at(batch.texts(Column::JobId), row), phase == Phase::Live);
         let as_of = time(Column::AsOfTime, row);
-        let newest = || newest_dump.get(&at(batch.texts(Column::Cluster), row)).copied();
+        let newest = || dumps.newest_of(at(batch.texts(Column::Cluster), row));
         let stale_range = live && id.is_some_and(|id| id.contains("_[")) && newest() > Some(as_of);
         Mention {
             // With no id, only a row that is the same in every column is the same job.

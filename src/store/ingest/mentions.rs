@@ -35,8 +35,9 @@ pub(super) struct Mention {
 
 impl Mention {
     pub(super) const UNKNOWN: Micros = Micros::MIN;
+    pub(super) const BYTES: usize = 56;
 
-    fn write(&self, to: &mut impl Write) -> io::Result<()> {
+    pub(super) fn to_bytes(self) -> [u8; Self::BYTES] {
         let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
         let words = [
             self.job,
@@ -47,14 +48,20 @@ impl Mention {
             pair(self.rank.0 << 1 | u32::from(self.live), self.content),
             pair(self.holder, self.row),
         ];
-        to.write_all(words.map(u64::to_ne_bytes).as_flattened())
+        let mut bytes = [0; Self::BYTES];
+        bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+        bytes
     }
 
     fn read(from: &mut impl Read) -> io::Result<Self> {
-        let mut bytes = [[0; 8]; 7];
-        from.read_exact(bytes.as_flattened_mut())?;
-        let [job, submit, start, standing, end, source, at] = bytes.map(u64::from_ne_bytes);
-        Ok(Self {
+        let mut bytes = [0; Self::BYTES];
+        from.read_exact(&mut bytes).map(|()| Self::from_bytes(&bytes))
+    }
+
+    pub(super) fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
+        let [job, submit, start, standing, end, source, at] =
+            std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]));
+        Self {
             job,
             submit: Reverse(submit as Micros),
             live: source >> 32 & 1 == 1,
@@ -65,7 +72,7 @@ impl Mention {
             end: end as Micros,
             holder: (at >> 32) as u32,
             row: at as u32,
-        })
+        }
     }
 }
 
@@ -83,7 +90,7 @@ impl Sorted {
         let write = |file: File| {
             let (mut out, mut count) = (BufWriter::with_capacity(1 << 18, file), 0);
             for mention in self.0 {
-                mention?.write(&mut out)?;
+                out.write_all(&mention?.to_bytes())?;
                 count += 1;
             }
             let mut file = out.into_inner()?;

@@ -6,17 +6,22 @@ mod extend;
 mod feed;
 mod identity;
 mod mentions;
+mod remote;
 mod report;
 mod sources;
+mod steps;
 mod verdict;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+pub(super) use remote::HANDLERS;
 pub use report::IngestReport;
 
-use self::decode::Decoding;
+use self::remote::Remote;
+use self::sources::Pending;
+use self::steps::{Local, Steps};
 use super::sort::{self, Budget};
 use super::{Context, Manifest, Result, Selection, Store, StoreError, Transaction, Unit};
 use super::{manifest, transaction};
@@ -112,9 +117,21 @@ impl Ingest {
     ) -> Result<(Store, IngestReport)> {
         let base = base.filter(|_| !self.rebuild);
         let mut report = IngestReport { extended: base.is_some(), ..IngestReport::default() };
-        let manifest = self
-            .build(context, found, &transaction, base.as_ref(), &mut report)
-            .map_err(|error| transaction.explain(error))?;
+        let pending = found.pending(self, base.as_ref(), &mut report)?;
+        let budget = Budget::new(context);
+        let mut build = |steps: &dyn Steps| {
+            self.build(context, &budget, steps, &pending, base.as_ref(), &mut report)
+        };
+        let manifest = match context.dispatch().filter(|_| !pending.files.is_empty()) {
+            None => build(&Local { context, budget: &budget, transaction: &transaction }),
+            Some(dispatch) => {
+                remote::refuse_streams(&pending.files)?;
+                let built = build(&Remote::new(dispatch, &transaction)?);
+                let adopted = transaction.adopt();
+                built.and_then(|manifest| adopted.map(|()| manifest))
+            }
+        };
+        let manifest = manifest.map_err(|error| transaction.explain(error))?;
         context.check()?;
         let store = match base {
             Some(base) if report.files == 0 && !transaction::has_leftovers(&base)? => base,
@@ -127,15 +144,13 @@ impl Ingest {
     fn build(
         &self,
         context: &Context,
-        found: sources::Found,
-        transaction: &Transaction,
+        budget: &Budget,
+        steps: &dyn Steps,
+        pending: &Pending,
         base: Option<&Store>,
         report: &mut IngestReport,
     ) -> Result<Manifest> {
-        let budget = Budget::new(context);
-        let pending = found.pending(self, base, report)?;
-        let decoding = Decoding { ingest: self, context, budget: &budget, transaction };
-        let (mut runs, outcomes) = decoding.run(&pending.files)?;
+        let (mut runs, outcomes) = steps.decode(self, &pending.files, 1)?;
         pending.check_each_input_had_a_log(&outcomes)?;
 
         // By rank: the store first, whose live rows have their times already.
@@ -155,27 +170,20 @@ impl Ingest {
         let rivals = identity::Rivals { context, base, sources: &sources, latest: &latest };
         let alone = report.files == 1 && base.is_none() && report.added.live == 0;
         let dropped =
-            if alone { identity::Dropped::default() } else { rivals.settle(&mut runs)? };
+            if alone { identity::Dropped::default() } else { steps.settle(&rivals, &mut runs)? };
         report.discount(&dropped);
-        let untouched = extend::reopen(context, &budget, base, &dropped, &mut runs)?;
+        let untouched = extend::reopen(steps, base, &dropped, &mut runs)?;
 
         let fences: Vec<_> = untouched.iter().map(|&(fence, _)| fence).collect();
         let rows = runs.iter().flatten().map(|block| block.kept().count_set_bits() as u64).sum();
-        let periods = sort::plan(context, &budget, runs, &fences)?;
+        let periods =
+            sort::plan(context, budget, runs, &fences, |periods| steps.lengthen(periods))?;
         context.progress.begin("Writing", Some(rows), Unit::Jobs);
-        let written =
-            context.map(budget.mergers, periods.into_iter().enumerate(), |(index, period)| {
-                let first = period.first;
-                period.merge(context, &budget, &latest, |piece, rows| {
-                    let part = transaction.add_part((index, piece), rows)?;
-                    context.progress.advance(part.file.rows);
-                    Ok((first, part))
-                })
-            })?;
+        let written = steps.write(periods.into_iter().enumerate().collect(), &latest)?;
 
         let mut parts = untouched;
         report.parts_kept = parts.len() as u64;
-        parts.extend(written.into_iter().flatten());
+        parts.extend(written);
         report.parts_written = parts.len() as u64 - report.parts_kept;
         // Stable, so that a part stays ahead of the period that its own fence opens.
         parts.sort_by_key(|&(first, _)| first);

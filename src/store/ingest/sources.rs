@@ -49,6 +49,11 @@ pub(super) struct Pending {
 }
 
 impl File {
+    /// One that no argument led to.
+    pub(super) fn new(content: Content, named: bool) -> Self {
+        Self { content, named, input: 0 }
+    }
+
     pub(super) fn name(&self) -> String {
         match &self.content {
             Content::Log(source) => source.name(),
@@ -122,7 +127,7 @@ impl Found {
     pub(super) fn batches(name: &str, cores: Option<f64>, batches: Batches) -> Self {
         let content =
             Content::Batches { name: name.to_owned(), cores, batches: Some(batches).into() };
-        let files = vec![File { content, named: true, input: 0 }];
+        let files = vec![File::new(content, true)];
         Self { inputs: vec![name.to_owned()], files, nested: Vec::new() }
     }
 

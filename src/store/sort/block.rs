@@ -1,20 +1,27 @@
-//! Sorted runs, cut into blocks that are held in memory or in a temporary file.
+//! Sorted runs, cut into blocks that are held in memory, in a temporary file, or in a staged one.
 
+use std::borrow::Borrow;
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, UInt64Array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt64Array};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::UInt64Type;
 use arrow::ipc::CompressionType;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
+use arrow::util::bit_util;
+use serde::{Deserialize, Serialize};
 
 use super::order::Sorted;
 use super::{Budget, Key, Rows};
 use crate::job;
+use crate::storage::PendingRead;
+use crate::store::staging::Staging;
 use crate::store::{Context, Result, StoreError};
 
 /// A spill file is left at this size, so that the disk is given back as a merge goes on.
@@ -22,31 +29,72 @@ const SPILL_FILE_BYTES: u64 = 512 << 20;
 /// A spill this small stays in the system's cache, where compressing it only costs time. Past it
 /// the disk's speed and room count, and LZ4 more than halves the bytes.
 const RAW_SPILL_BYTES: u64 = 1 << 30;
+/// Staged blocks that are requested before they are needed.
+const READS_AHEAD: usize = 16;
 const PLACE: &str = "place";
 
 /// Blocks whose rows are in order from the first to the last.
 pub(in crate::store) type Run = Vec<Block>;
 
-/// A few thousand sorted rows.
+/// A few thousand sorted rows. Only a staged block can be sent to another machine.
+#[derive(Clone, Serialize, Deserialize)]
 pub(in crate::store) struct Block {
     pub first: Key,
     pub last: Key,
     pub rows: usize,
     pub(super) bytes: usize,
-    /// Which rows are still wanted, if not all are.
-    kept: Option<BooleanBufferBuilder>,
+    /// A bit for each row that is still wanted, if not all are.
+    kept: Option<Vec<u8>>,
     content: Content,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 enum Content {
+    Staged {
+        file: u64,
+        range: Range<u64>,
+    },
+    #[serde(skip)]
     Resident(Rows),
-    Spilled { file: Arc<Mutex<File>>, offset: u64, length: usize },
+    #[serde(skip)]
+    Spilled {
+        file: Arc<Mutex<File>>,
+        offset: u64,
+        length: usize,
+    },
 }
 
 impl Block {
     /// All of its rows, also those that have been dropped.
     pub(in crate::store) fn load(&self, context: &Context) -> Result<Rows> {
+        self.receive(context, self.request(context))
+    }
+
+    /// Each of `blocks` with its rows. The requests for staged ones overlap.
+    pub(in crate::store) fn load_each<B: Borrow<Self>>(
+        blocks: impl Iterator<Item = B>,
+        context: &Context,
+    ) -> impl Iterator<Item = Result<(B, Rows)>> {
+        let mut requests = blocks.map(|block| (block.borrow().request(context), block));
+        let mut ahead = VecDeque::new();
+        std::iter::from_fn(move || {
+            ahead.extend(requests.by_ref().take(READS_AHEAD - ahead.len()));
+            let (read, block) = ahead.pop_front()?;
+            Some(block.borrow().receive(context, read).map(|rows| (block, rows)))
+        })
+    }
+
+    fn request(&self, context: &Context) -> Option<PendingRead> {
+        let Content::Staged { file, range } = &self.content else { return None };
+        Some(context.staging.as_ref()?.request(*file, range.clone()))
+    }
+
+    fn receive(&self, context: &Context, read: Option<PendingRead>) -> Result<Rows> {
         match &self.content {
+            Content::Staged { .. } => match context.staging.as_ref().zip(read) {
+                Some((staging, read)) => decode(staging.receive(read)?.into()),
+                None => Err(StoreError::Internal("a staged block is out of reach".to_owned())),
+            },
             Content::Resident(rows) => Ok(rows.clone()),
             Content::Spilled { file, offset, length } => {
                 let mut bytes = Vec::with_capacity(*length);
@@ -61,18 +109,22 @@ impl Block {
     }
 
     pub(in crate::store) fn drop_row(&mut self, row: usize) {
-        let all = || {
-            let mut kept = BooleanBufferBuilder::new(self.rows);
-            kept.append_n(self.rows, true);
-            kept
-        };
-        self.kept.get_or_insert_with(all).set_bit(row, false);
+        let all = || vec![u8::MAX; self.rows.div_ceil(8)];
+        bit_util::unset_bit(self.kept.get_or_insert_with(all), row);
     }
 
     /// Which rows have not been dropped.
     pub(in crate::store) fn kept(&self) -> BooleanBuffer {
         let all = || BooleanBuffer::new_set(self.rows);
-        self.kept.as_ref().map_or_else(all, BooleanBufferBuilder::finish_cloned)
+        self.kept
+            .as_ref()
+            .map_or_else(all, |bits| BooleanBuffer::new(bits[..].into(), 0, self.rows))
+    }
+
+    fn new(rows: Rows, put: impl FnOnce(Rows, usize) -> Result<Content>) -> Result<Self> {
+        let (count, bytes) = (rows.len(), rows.bytes());
+        let (first, last) = (rows.keys()(0), rows.keys()(count - 1));
+        Ok(Self { first, last, rows: count, bytes, kept: None, content: put(rows, bytes)? })
     }
 }
 
@@ -125,19 +177,21 @@ impl<'a> RunWriter<'a> {
         let sorted = Sorted::new(inputs);
         let row_bytes = inputs.iter().map(Rows::bytes).sum::<usize>() / sorted.len().max(1);
         let block_rows = self.budget.rows_in_part(row_bytes).div_ceil(Budget::BLOCKS_IN_PART);
-        sorted.chunks(block_rows)?.into_iter().map(|rows| self.block(rows)).collect()
+        let chunks = sorted.chunks(block_rows)?;
+        match &self.context.staging {
+            Some(staging) => stage(staging, chunks),
+            None => chunks.into_iter().map(|rows| self.block(rows)).collect(),
+        }
     }
 
     fn block(&mut self, rows: Rows) -> Result<Block> {
-        let (count, bytes) = (rows.len(), rows.bytes());
-        let (first, last) = (rows.keys()(0), rows.keys()(count - 1));
-        let take = |left: usize| left.checked_sub(bytes + Self::BATCH_OVERHEAD);
-        let content =
+        Block::new(rows, |rows, bytes| {
+            let take = |left: usize| left.checked_sub(bytes + Self::BATCH_OVERHEAD);
             match self.budget.resident.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
-                Ok(_) => Content::Resident(rows),
-                Err(_) => self.spill(&rows)?,
-            };
-        Ok(Block { first, last, rows: count, bytes, kept: None, content })
+                Ok(_) => Ok(Content::Resident(rows)),
+                Err(_) => self.spill(&rows),
+            }
+        })
     }
 
     fn spill(&mut self, rows: &Rows) -> Result<Content> {
@@ -170,6 +224,22 @@ impl WriterPool<'_> {
         idle().push(writer);
         run
     }
+}
+
+/// Writes a run as one staged file.
+fn stage(staging: &Staging, chunks: Vec<Rows>) -> Result<Run> {
+    let (mut content, mut ranges) = (Vec::new(), Vec::new());
+    for rows in &chunks {
+        let start = content.len() as u64;
+        encode(rows, true, &mut content)?;
+        ranges.push(start..content.len() as u64);
+    }
+    if chunks.is_empty() {
+        return Ok(Run::new());
+    }
+    let file = staging.put(content)?;
+    let block = |(rows, range)| Block::new(rows, |_, _| Ok(Content::Staged { file, range }));
+    chunks.into_iter().zip(ranges).map(block).collect()
 }
 
 fn append(file: &Mutex<File>, offset: u64, bytes: &[u8]) -> io::Result<()> {

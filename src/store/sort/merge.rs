@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
+use serde::{Deserialize, Serialize};
 
 use super::order::Sorted;
 use super::{Block, Budget, Key, Rows, Run, RunWriter};
@@ -14,6 +15,7 @@ use crate::store::{Context, Result, Unit};
 const BATCH_ROWS: usize = 8 << 10;
 
 /// The rows with keys from `first` up to the next period's: about one part's worth.
+#[derive(Serialize, Deserialize)]
 pub(in crate::store) struct Period {
     pub first: Key,
     end: Option<Key>,
@@ -23,12 +25,14 @@ pub(in crate::store) struct Period {
 /// Divides `runs` into periods, none of which reaches across one of `fences`.
 ///
 /// Where the input was in no order, so many runs overlap that a period would read far more than
-/// its own rows. They are then first merged, a group at a time, into longer runs.
+/// its own rows. They are then first merged, a group at a time, into longer runs, by
+/// something that does what [`lengthen`] does.
 pub(in crate::store) fn plan(
     context: &Context,
     budget: &Budget,
     mut runs: Vec<Run>,
     fences: &[Key],
+    lengthen: impl Fn(Vec<Period>) -> Result<Vec<Run>>,
 ) -> Result<Vec<Period>> {
     while deepest_overlap(&runs) > Budget::FAN_IN {
         let rows = runs.iter().flatten().map(|block| block.rows as u64).sum();
@@ -37,21 +41,27 @@ pub(in crate::store) fn plan(
         let mut groups = Vec::new();
         while !runs.is_empty() {
             let group = runs.drain(..runs.len().min(Budget::FAN_IN / 2)).collect();
-            groups.push(lengthen(context, budget, group)?);
+            groups.push(periods(budget, group, &[]));
         }
-        runs = groups;
+        let sizes: Vec<usize> = groups.iter().map(Vec::len).collect();
+        let mut pieces = lengthen(groups.into_iter().flatten().collect())?.into_iter();
+        runs = sizes.iter().map(|&size| pieces.by_ref().take(size).flatten().collect()).collect();
     }
     Ok(periods(budget, runs, fences))
 }
 
-fn lengthen(context: &Context, budget: &Budget, runs: Vec<Run>) -> Result<Run> {
+/// Merges each period into a run.
+pub(in crate::store) fn lengthen(
+    context: &Context,
+    budget: &Budget,
+    periods: Vec<Period>,
+) -> Result<Vec<Run>> {
     let writers = RunWriter::pool(context, budget);
-    let pieces = context.map(budget.mergers, periods(budget, runs, &[]).into_iter(), |period| {
+    context.map(budget.mergers, periods.into_iter(), |period| {
         let run = writers.sort(&period.load(context)?)?;
         context.progress.advance(run.iter().map(|block| block.rows as u64).sum());
-        Result::Ok(run)
-    })?;
-    Ok(pieces.into_iter().flatten().collect())
+        Ok(run)
+    })
 }
 
 /// The most blocks that any one key lies within.
@@ -113,8 +123,8 @@ impl Period {
     /// Its rows, unsorted. A block is let go, and its memory or disk freed, with its last period.
     fn load(self, context: &Context) -> Result<Vec<Rows>> {
         let mut inputs = Vec::new();
-        for block in self.blocks {
-            let rows = block.load(context)?;
+        for loaded in Block::load_each(self.blocks.into_iter(), context) {
+            let (block, rows) = loaded?;
             let inside =
                 rows.before(self.first)..self.end.map_or(rows.len(), |end| rows.before(end));
             let keep = &block.kept()

@@ -13,7 +13,7 @@ mod order;
 use std::sync::atomic::AtomicUsize;
 
 pub(super) use block::{Block, Run, RunWriter};
-pub(super) use merge::plan;
+pub(super) use merge::{Period, lengthen, plan};
 pub(super) use order::{Key, Place, Rows};
 
 use super::Context;

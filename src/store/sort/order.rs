@@ -7,6 +7,7 @@ use arrow::array::{
 };
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::filter_record_batch;
+use serde::{Deserialize, Serialize};
 
 use super::gather::{self, Pick};
 use crate::job::{self, Column, JobBatch, Micros, Phase, at};
@@ -33,7 +34,7 @@ impl Place {
 }
 
 /// What rows are sorted by. It is total, so neither threads nor piece sizes can change a result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(in crate::store) struct Key {
     pub arrival: Micros,
     number: u64,
