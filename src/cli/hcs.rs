@@ -123,6 +123,12 @@ impl Shared {
         pricing::tell(app, &report, self.inputs.timezone.as_ref());
         if let Some(file) = self.jobs_file(app)? {
             write_jobs(app, (cost, &store), &mut folder, &file)?;
+            if report.jobs.with_gpus > 0 {
+                app.warn(format!(
+                    "HCS's job CSV has no column for GPUs, so a bill made from {file} would lack \
+                     them; give the log itself in its place"
+                ));
+            }
         }
         let stats = HourlyStats::of(&report);
         folder.write(HOURLY, &stats.hourly_csv(layout))?;

@@ -1,7 +1,7 @@
 //! Quantities as people write and read them.
 
 use jiff::tz::TimeZone;
-pub use jobcast::job::words::{count, duration, number};
+pub use jobcast::job::words::{count, dollars, duration, number};
 use jobcast::job::{Micros, parse_size_mib};
 
 /// A size such as `512MiB` or `4G`. A bare number could be bytes or megabytes, and is refused.

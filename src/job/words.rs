@@ -26,6 +26,17 @@ pub fn number(value: f64) -> String {
     format!("{sign}{}{}{fraction}", groups.join(","), if fraction.is_empty() { "" } else { "." })
 }
 
+/// `$17,439.19`, or with about four digits that matter below a dollar: `$0.0412`.
+pub fn dollars(amount: f64) -> String {
+    let (sign, size) = (if amount < 0.0 { "-" } else { "" }, amount.abs());
+    if size < 0.999_95 {
+        let digits = number(size);
+        return format!("{sign}${:0<4}", if digits == "0" { "0." } else { &digits });
+    }
+    let cents = (size * 100.0).round();
+    format!("{sign}${}.{:02}", number((cents / 100.0).floor()), cents % 100.0)
+}
+
 /// `1 job` or `4,046 jobs`.
 pub fn count(amount: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(amount as f64), if amount == 1 { "" } else { "s" })
@@ -56,6 +67,14 @@ mod tests {
     fn numbers_are_grouped_and_keep_the_digits_that_matter() {
         let shown = [0.0, 999.96, 1_234_567.0, 11_767.988, -12.345_67, 0.001_234_56].map(number);
         assert_eq!(shown, ["0", "1,000", "1,234,567", "11,768", "-12.35", "0.001235"]);
+    }
+
+    #[test]
+    fn dollars_have_their_cents() {
+        let shown = [0.0, 0.5, 0.041_234, 0.999_99, -12.0, 999.999, 17_439.19].map(dollars);
+        let expected =
+            ["$0.00", "$0.50", "$0.04123", "$1.00", "-$12.00", "$1,000.00", "$17,439.19"];
+        assert_eq!(shown, expected);
     }
 
     #[test]

@@ -61,7 +61,7 @@ fn each_job_gets_the_cheapest_instances_that_fit() {
     ]);
     let ran = sandbox.ok(&cost("-o priced"));
     ran.says(&["2024-01-15", "made up for the tests", "physical core", "as requested"]);
-    ran.says(&["81.0 core-hours", "job too_big of", "80 core-hours", "job too_many_gpus of"]);
+    ran.says(&["81 core-hours", "job too_big of", "80 core-hours", "job too_many_gpus of"]);
     assert_eq!(
         sandbox.sql("priced", "select job_id, instance_type, pool, instances, cost, reason from jobs order by start_time"),
         [

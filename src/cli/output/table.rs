@@ -113,6 +113,7 @@ fn quantity(column: &str, value: f64) -> String {
         Some((amount, "s")) if !amount.ends_with("core") && !amount.ends_with("gpu") => {
             units::duration(value)
         }
+        _ if column.split('_').any(|word| word == "cost") => units::dollars(value),
         Some((_, "pct")) => format!("{value:.1} %"),
         Some((_, "mib")) => units::size(value),
         _ => units::number(value),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{CostModel, CostReport};
 use crate::cloud::{ARM, MemoryBasis, Term};
 use crate::job::duration::to_seconds;
+use crate::job::words::{dollars, number};
 
 /// A period shorter than this is too little to stand for a year.
 const SHORT_HOURS: f64 = 28.0 * 24.0;
@@ -29,6 +30,7 @@ impl CostReport {
         notes.push(format!("a job's slot is {slot}, its memory is {memory}, and it takes {speed}"));
 
         let mut rules = vec![match &config.prefixes {
+            Some(prefixes) if prefixes.iter().any(String::is_empty) => "any type".to_owned(),
             Some(prefixes) => format!("types that begin with {}", prefixes.join(", ")),
             None => "types that are not burstable".to_owned(),
         }];
@@ -65,7 +67,7 @@ impl CostReport {
             (counts.split, "had no count of nodes, and were spread over several instances"),
         ] {
             if amount > 0 {
-                notes.push(format!("{amount} of the jobs {what}"));
+                notes.push(format!("{} of the jobs {what}", number(amount as f64)));
             }
         }
         if let Some(hours) = self.period_hours() {
@@ -90,7 +92,7 @@ impl CostReport {
             "commitments, in dollars an hour: {}. They are paid in each of {} hours, at the {} EC2 \
              Instance rates and the {} Compute rates, and bind for the whole term",
             plans.join(","),
-            self.usage.hour_count(),
+            number(self.usage.hour_count() as f64),
             term(self.config.ec2_term),
             term(self.config.compute_term),
         )];
@@ -121,10 +123,10 @@ impl CostReport {
         let on_arm: Vec<_> = self.by_type().filter(|used| used.instance_type.arch == ARM).collect();
         if self.config.arch.is_none() && !on_arm.is_empty() {
             warnings.push(format!(
-                "jobs were put on Arm instances ({}) for ${:.2} of the bill. Programs built for x86 \
-                 do not run there; `cost --arch x86_64` keeps off them",
+                "jobs were put on Arm instances ({}) for {} of the bill. Programs built for x86 \
+                 do not run there; --arch x86_64 keeps off them",
                 list(&on_arm.iter().map(|used| used.instance_type.family()).collect()),
-                on_arm.iter().map(|used| used.cost).sum::<f64>(),
+                dollars(on_arm.iter().map(|used| used.cost).sum()),
             ));
         }
         let capped = match &self.model {
@@ -137,9 +139,10 @@ impl CostReport {
             }
             0 => {}
             unplaced => warnings.push(format!(
-                "{unplaced} of the jobs fit no instance type{capped}, and their {:.1} core-hours ({:.1}% of \
-                 all) are missing from the bill",
-                self.unplaced_core_hours,
+                "{} of the jobs fit no instance type{capped}, and their {} core-hours ({:.1}% of all) \
+                 are missing from the bill",
+                number(unplaced as f64),
+                number(self.unplaced_core_hours),
                 100.0 * self.unplaced_core_hours
                     / (self.core_hours + self.unplaced_core_hours).max(f64::MIN_POSITIVE),
             )),
