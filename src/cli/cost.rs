@@ -116,6 +116,9 @@ impl Args {
     }
 
     fn request(&self, app: &App) -> Result<Cost> {
+        if matches!(self.show, Show::Commitments) && self.commit.is_none() {
+            return Err(Failure::usage("--show commitments needs --commit, such as --commit best"));
+        }
         let selection = self.inputs.selection()?;
         let mut config = self.pricing.config(app, Config::default())?;
         config.gpu_prefixes = self.gpu_families.clone();

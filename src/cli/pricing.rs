@@ -89,10 +89,11 @@ pub fn tell(app: &App, report: &CostReport, zone: Option<&jiff::tz::TimeZone>) {
         let gpus =
             if job.gpus > 0.0 { format!(", {} GPUs", number(job.gpus)) } else { String::new() };
         app.warn(format!(
-            "unplaced: job {} of {}, with {} cores{gpus} and {} on {}: {} core-hours",
+            "unplaced: job {} of {}, with {} core{}{gpus} and {} on {}: {} core-hours",
             job.job_id.as_deref().map_or("?".to_owned(), units::printable),
             units::instant(job.start, zone),
             number(job.cores),
+            if job.cores == 1.0 { "" } else { "s" },
             units::size(job.mem_mib),
             count(job.hosts.into(), "host"),
             number(job.core_hours),

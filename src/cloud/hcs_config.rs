@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use super::{CloudError, ClusterModel, Config, Edges, NameFilter, Payment, Result, Term};
 use crate::job::duration::from_seconds;
@@ -37,11 +38,14 @@ struct Instances {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Consumption {
+    #[serde(deserialize_with = "number")]
     minimum_cpu_speed: f64,
     maximum_minutes_for_spot: f64,
-    ec2_savings_plan_duration: u8,
+    #[serde(deserialize_with = "number")]
+    ec2_savings_plan_duration: f64,
     ec2_savings_plan_payment_option: Payment,
-    compute_savings_plan_duration: u8,
+    #[serde(deserialize_with = "number")]
+    compute_savings_plan_duration: f64,
     compute_savings_plan_payment_option: Payment,
     /// It only sized one of HCS's buffers.
     #[serde(rename = "job_file_batch_size")]
@@ -74,8 +78,32 @@ enum Reserved {
 
 pub(super) fn parse(name: &str, text: &str) -> Result<Config> {
     let file: File = serde_saphyr::from_str(text)
-        .map_err(|error| CloudError::in_file(name, error.without_snippet()))?;
+        .map_err(|error| CloudError::in_file(name, explain(error.without_snippet(), text)))?;
     file.resolve(name).map_err(|error| CloudError::in_file(name, error))
+}
+
+/// The parser's complaint without its words for programmers, and with the line that it is about.
+fn explain(error: &serde_saphyr::Error, text: &str) -> String {
+    let plain = [
+        ("invalid floating point", "expected a number"),
+        ("invalid u32", "expected a whole number"),
+        ("invalid u64", "expected a whole number"),
+        ("cannot deserialize null into string; use Option<String>", "a value is missing"),
+        (", set DuplicateKeyPolicy in Options if acceptable", ""),
+        ("expected mapping start", "expected keys with their values, as in HCS's config.yml,"),
+    ];
+    let why = plain.iter().fold(error.to_string(), |why, (from, to)| why.replace(from, to));
+    let line = error.location().and_then(|at| text.lines().nth(at.line().checked_sub(1)? as usize));
+    match line.map(|line| line.trim().chars().take(80).collect::<String>()) {
+        Some(line) if !line.is_empty() => format!("{why}: {line}"),
+        _ => why,
+    }
+}
+
+/// HCS takes some numbers also in quotes.
+fn number<'de, D: Deserializer<'de>>(parser: D) -> std::result::Result<f64, D::Error> {
+    let text = String::deserialize(parser)?;
+    text.trim().parse().map_err(|_| D::Error::custom(format!("{text:?} is not a number")))
 }
 
 fn wrong(key: &str, value: impl std::fmt::Display, expected: &str) -> CloudError {
@@ -88,8 +116,8 @@ impl File {
         if let Some(version) = self.version.filter(|&version| version != 1) {
             return Err(wrong("version", version, "1"));
         }
-        let term = |key, years, payment| match years {
-            1 | 3 => Ok(Term { years, payment }),
+        let term = |key, years: f64, payment| match years {
+            1.0 | 3.0 => Ok(Term { years: years as u8, payment }),
             _ => Err(wrong(key, years, "1 or 3")),
         };
         let (minimum, maximum) = (instances.range_minimum, instances.range_maximum);

@@ -40,6 +40,10 @@ impl PriceTable {
     pub fn parse(file: &str, text: &str) -> Result<Self> {
         if text.trim_start().starts_with('{') {
             hcs_prices::parse(file, text)
+        } else if !text.contains("prices") {
+            let why = "it is no price table; expected TOML with [types] and [prices.REGION], or \
+                       HCS's instance_type_info.json";
+            Err(CloudError::in_file(file, why))
         } else {
             layout::parse(file, text)
         }

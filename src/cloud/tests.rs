@@ -112,7 +112,7 @@ fn both_of_hcs_layouts_give_the_same_type() {
 fn every_key_of_an_hcs_config_is_read() {
     let text = CONFIG.replace("  region_name", "  hyperthreading: True\n  region_name").replace(
         "duration: 3\n  compute_savings_plan_payment_option: All",
-        "duration: 1\n  job_file_batch_size: 5\n  compute_savings_plan_payment_option: No",
+        "duration: '1'\n  job_file_batch_size: 5\n  compute_savings_plan_payment_option: No",
     ) + "version: 1\nJobs:\n  QueueRegExps: ['-a', '.*']\n  ProjectRegExps:\n\
          ComputeClusterModel:\n  BootTime: 1:30\n  IdleTime: 45\n  SchedulingFrequency: '0:00'\n  \
          ShareInstances: true\n  ReservedInstances:\n    - c.large: 2\n    - c.small: 3\n";
@@ -144,7 +144,9 @@ fn a_wrong_config_is_refused_with_its_cause() {
         ("duration: 3", "duration: 2", "ec2_savings_plan_duration is 2"),
         ("'All Upfront'", "Later", "Later"),
         ("spot: 60", "spot: -1", "maximum_minutes_for_spot"),
-        ("spot: 60", "spot: soon", "line 15"),
+        ("spot: 60", "spot: soon", "expected a number at line 15"),
+        ("spot: 60", "spot: soon", "maximum_minutes_for_spot: soon"),
+        ("duration: 3", "duration: long", "\"long\" is not a number"),
         ("# A", "ComputeClusterModel: {BootTime: soon}\n#", "BootTime"),
         ("# A", "ComputeClusterModel: {Boot: 1}\n#", "`Boot`"),
         ("# A", "Jobs: {QueueRegExps: ['(']}\n#", "unclosed group"),

@@ -127,6 +127,19 @@ fn memory_that_differs_a_hundredfold_either_way_is_warned_of() {
 }
 
 #[test]
+fn a_prefix_that_matches_nothing_is_warned_of() {
+    site(&["1 0 90 1 1"]).ok(&cost("--families c,rr")).says(&["warning", "begins with rr"]);
+}
+
+#[test]
+fn thin_ends_are_warned_of_with_the_window_that_leaves_them_out() {
+    let sandbox = site(&["stray 0 1 1 1", "1 14400 1200 1 1"]);
+    let window = "--from 2024-01-11T00:00Z --to 2024-01-11T20:00Z";
+    sandbox.ok(&cost("")).says(&["0.8 of the 10.8 days", window]);
+    assert_near(&sandbox.row(&cost(window))["yearly_cost"], 8766.0);
+}
+
+#[test]
 fn cost_is_spread_over_clock_hours_with_gaps_as_zeros() {
     let sandbox = site(&["1 30 120 1 1", "2 285 30 1 1"]);
     let hours = table(&sandbox, "--show hours");

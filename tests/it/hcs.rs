@@ -156,6 +156,19 @@ fn jobs_that_asked_for_no_memory_get_the_default_or_their_use() {
     assert_figures(&row, &[("jobs", 2.0)]);
 }
 
+#[test]
+fn a_dump_may_mix_rows_with_and_without_the_partition() {
+    let (sandbox, older) = (site(&[]), SACCT.replace("|batch", ""));
+    let either = older.replace("|1||17", "|1|a|b|17");
+    for rows in [[SACCT, SACCT, &older, &either], [&older, &older, &either, SACCT]] {
+        sandbox.write("dump.txt", rows.concat());
+        let row = sandbox.row(&analyzer("--strict slurm --sacct-input-file dump.txt"));
+        assert_figures(&row, &[("total_cost", 32.0)]);
+    }
+    let kept = sandbox.sql("dump.txt", "select count(queue), max(features) from jobs");
+    assert_eq!(kept, ["1,a|b"]);
+}
+
 /// A script that notes its arguments, prints `text` and ends with `status`. Only it is on the PATH.
 #[cfg(unix)]
 fn stand_in(sandbox: &mut Sandbox, name: &str, text: &str, status: u8) {
@@ -209,6 +222,8 @@ fn earlier_results_are_sources_too() {
     for source in ["hourly_stats", &format!("{again} output/hourly_stats.csv")] {
         assert_figures(&sandbox.row(&analyzer(source)), &[("total_cost", 18.1), ("hours", 4.0)]);
     }
+    sandbox.write("older.csv", "Relative Hour,Total OnDemand Costs,Total Spot Costs,c\n0,2,1,2\n");
+    assert_figures(&sandbox.row(&analyzer(&format!("{again} older.csv"))), &[("total_cost", 3.0)]);
     sandbox.write(
         "bad.csv",
         "Relative Hour,Total OnDemand Costs,Total Spot Costs,Instance Hours\n0,0,x,1\n",

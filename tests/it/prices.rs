@@ -126,5 +126,7 @@ fn a_table_is_read_as_people_save_it_and_its_faults_are_named() {
         sandbox.write("wrong.toml", text.replace(from, to));
         sandbox.fails("prices --prices wrong.toml", 1, &causes).says(&["wrong.toml"]);
     }
+    sandbox.write("wrong.toml", "region,type,dollars\n");
+    sandbox.fails("prices --prices wrong.toml", 1, &["no price table"]);
     sandbox.fails(&format!("prices --best {}", made_up("--families z")), 1, &["\"z\""]);
 }

@@ -38,6 +38,8 @@ pub(super) struct Layout {
     pub id: Field,
     /// Whether each row ends with the delimiter, as under `sacct -p`.
     pub trailing: bool,
+    /// Whether a row may stop before the last column, which is HCS's partition after a CPU time.
+    pub may_end_early: bool,
 }
 
 impl Layout {
@@ -60,6 +62,7 @@ impl Layout {
             places,
             id,
             trailing: named < names.len(),
+            may_end_early: false,
         }
     }
 
@@ -172,7 +175,12 @@ pub(in crate::logs) fn claim_headerless(head: &Head<'_>) -> Claim {
         head.mostly(fits).then(|| head.sample().filter(exact).count()).map(|exact| (exact, layout))
     });
     // A surplus field may be part of a job's name, so the layout that needs the fewest wins.
-    if let Some((_, layout)) = candidates.min_by_key(|&(exact, _)| Reverse(exact)) {
+    if let Some((_, mut layout)) = candidates.min_by_key(|&(exact, _)| Reverse(exact)) {
+        // A dump that grew over several versions of HCS has rows of both its layouts.
+        if HCS.starts_with(&layout.names.join(",")) {
+            let names: Vec<_> = HCS.split(',').map(str::to_owned).collect();
+            layout = Layout { may_end_early: true, ..Layout::new(&names, layout.separation) };
+        }
         return layout.found().map(Some);
     }
     let like_sacct = |line: &str| {

@@ -67,6 +67,12 @@ impl Layout {
         {
             row.cells.pop();
         }
+        if self.may_end_early
+            && (row.cells.len() + 1 == shapes.len()
+                || row.cells.last().is_some_and(|last| last.contains(':')))
+        {
+            row.cells.push(&text[text.len()..]);
+        }
         (row.cells.len() == shapes.len() && self.has_id(row)) || self.refit(row)
     }
 

@@ -14,6 +14,9 @@ pub(super) fn config(stats: &HourlyStats) -> Result<Sheet> {
     for (row, (name, value)) in settings.chain(notes).enumerate() {
         sheet.text((row, 0), name, Look::Text)?;
         sheet.text((row, 1), value, Look::Paragraph)?;
+        // Not every reader makes a row as high as its wrapped text. 27 lines are Excel's most.
+        let lines = value.chars().count().div_ceil(usize::from(WIDTH) - 10).clamp(1, 27);
+        sheet.inner.set_row_height(row as u32, 15 * lines as u32)?;
     }
     Ok(sheet)
 }

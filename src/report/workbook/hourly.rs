@@ -14,7 +14,8 @@ const TOTAL: usize = 3;
 pub(super) const INSTANCE_HOURS: usize = 4;
 pub(super) const SPOT_INSTANCE_HOURS: usize = 5;
 const SPOT_CORE_HOURS: usize = 6;
-const FIXED: [&str; 7] = [
+const COMMITTED: usize = 7;
+const FIXED: [&str; 8] = [
     "Relative Hour",
     "Total Spot Costs",
     "OD Cost",
@@ -22,6 +23,7 @@ const FIXED: [&str; 7] = [
     "Instance Hours",
     "Spot Instance Hours",
     "Spot CHr",
+    "Commitments",
 ];
 
 /// Where each block of columns begins. The first has one for each family, the others for each class.
@@ -65,7 +67,8 @@ pub(super) fn sheet(stats: &HourlyStats, plans: &Plans, columns: &Columns) -> Re
         _ => format!("SUM({}#:{}#)", letters(columns.after_both), letters(columns.count - 1)),
     };
     let (ec2, compute) = (plans.total_row(), plans.total_row() + 2);
-    let total = format!("B#+C#+CostSummary!$B${ec2}+CostSummary!$B${compute}");
+    let commitments = format!("CostSummary!$B${ec2}+CostSummary!$B${compute}");
+    let total = [SPOT, ON_DEMAND, COMMITTED].map(|column| letters(column) + "#").join("+");
     let committed = stats.ec2_commitments.values().sum::<f64>() + stats.compute_commitment;
 
     for hour in 0..stats.hours() {
@@ -75,6 +78,7 @@ pub(super) fn sheet(stats: &HourlyStats, plans: &Plans, columns: &Columns) -> Re
             sheet.formula((row, column), &text.replace('#', &number), value, Look::Money)
         };
         formula(ON_DEMAND, &on_demand, bought)?;
+        formula(COMMITTED, &commitments, committed)?;
         formula(TOTAL, &total, spot + bought + committed)?;
         for (class, [after_ec2, after_both]) in formulas.iter().enumerate() {
             formula(columns.after_ec2 + class, after_ec2, plans.after_ec2[class][hour])?;
@@ -118,8 +122,8 @@ fn over_hours(
 
 /// What each hour costs under the commitments.
 pub(super) fn cost_chart(stats: &HourlyStats) -> Option<Chart> {
-    let about = (ChartType::Area, "Cost in each hour", "Dollars");
-    over_hours(stats, about, [TOTAL, ON_DEMAND, SPOT])
+    let about = (ChartType::AreaStacked, "Cost in each hour", "Dollars");
+    over_hours(stats, about, [COMMITTED, ON_DEMAND, SPOT])
 }
 
 pub(super) fn chart(stats: &HourlyStats, columns: &Columns) -> Result<Sheet> {

@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::{CostModel, CostReport};
-use crate::cloud::{ARM, MemoryBasis, Term};
+use crate::cloud::{ARM, HOUR, MemoryBasis, Term};
 use crate::job::duration::to_seconds;
+use crate::job::instant::civil;
 use crate::job::words::{dollars, number};
 
 /// A period shorter than this is too little to stand for a year.
 const SHORT_HOURS: f64 = 28.0 * 24.0;
+/// A bill that is nearly all in less than this share of its period has thin ends.
+const THIN_SHARE: f64 = 0.6;
 
 impl CostReport {
     /// What the bill assumes, and what it leaves out.
@@ -20,11 +23,13 @@ impl CostReport {
             _ => "a hardware thread, or vCPU",
         };
         let (memory, other) = match config.memory {
-            MemoryBasis::Requested => ("as requested (--memory used takes the peak use)", "use"),
+            MemoryBasis::Requested => {
+                ("as requested (cost --memory used takes the peak use)", "use")
+            }
             MemoryBasis::Used => ("as used at its peak, with nothing to spare", "request"),
         };
         let speed = match config.speed {
-            1.0 => "as long as in the log (--speed changes that)".to_owned(),
+            1.0 => "as long as in the log (cost --speed changes that)".to_owned(),
             speed => format!("the log's time divided by {speed}"),
         };
         notes.push(format!("a job's slot is {slot}, its memory is {memory}, and it takes {speed}"));
@@ -129,6 +134,15 @@ impl CostReport {
                 dollars(on_arm.iter().map(|used| used.cost).sum()),
             ));
         }
+        if !self.unmatched_prefixes.is_empty() {
+            warnings.push(format!(
+                "in {}, {} has no type that may be used and begins with {}",
+                self.region,
+                self.prices.name,
+                list(&self.unmatched_prefixes)
+            ));
+        }
+        warnings.extend(self.thin_ends());
         let capped = match &self.model {
             CostModel::Elastic(it) if it.max_instances.is_some() => " or are wider than the cap",
             _ => "",
@@ -139,15 +153,34 @@ impl CostReport {
             }
             0 => {}
             unplaced => warnings.push(format!(
-                "{} of the jobs fit no instance type{capped}, and their {} core-hours ({:.1}% of all) \
+                "{} of the jobs fit no instance type{capped}, and their {} core-hours ({} of all) \
                  are missing from the bill",
                 number(unplaced as f64),
                 number(self.unplaced_core_hours),
-                100.0 * self.unplaced_core_hours
-                    / (self.core_hours + self.unplaced_core_hours).max(f64::MIN_POSITIVE),
+                match self.unplaced_core_hours / (self.core_hours + self.unplaced_core_hours) {
+                    share @ 0.001.. => format!("{:.1}%", 100.0 * share),
+                    _ => "under 0.1%".to_owned(),
+                },
             )),
         }
         warnings
+    }
+
+    /// A dump of one month can hold a job that was submitted long before, and so seem to cover that.
+    fn thin_ends(&self) -> Option<String> {
+        let (period, busy) = (self.period_hours()?, self.busy_hours()?);
+        let hours = (busy.end - busy.start) as f64;
+        let [from, to] = [busy.start, busy.end].map(|hour| civil(hour * HOUR));
+        let [from, to] = [from?, to?].map(|time| time.strftime("%FT%H:%MZ").to_string());
+        (period >= 48.0 && hours < THIN_SHARE * period).then(|| {
+            format!(
+                "95% of the use lies in {:.1} of the {:.1} days. If the log is incomplete outside \
+                 them, the yearly figure and any commitments are too low; --from {from} --to {to} \
+                 takes only those",
+                hours / 24.0,
+                period / 24.0
+            )
+        })
     }
 }
 

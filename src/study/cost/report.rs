@@ -1,6 +1,8 @@
 //! The bill, with what it rests on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::slice::from_ref;
 
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +56,9 @@ pub struct CostReport {
     pub model: CostModel,
     /// The choices that were made.
     pub config: Config,
+    /// Those of its prefixes with which no candidate's name begins.
+    #[serde(default)]
+    pub unmatched_prefixes: BTreeSet<String>,
     /// Where the prices came from.
     pub prices: Provenance,
     /// The region that they are for.
@@ -86,7 +91,7 @@ pub struct TypeCost<'a> {
 }
 
 impl CostReport {
-    pub(super) fn new(source: &Source, mut tally: Tally, usage: Usage) -> Self {
+    pub(super) fn new(source: &Source, tally: Tally, usage: Usage) -> Self {
         let (cost, config) = (source.cost, &source.cost.config);
         let savings = cost.commit.as_ref().map(|commit| commit.settle(&usage, config));
         let (on_demand_cost, committed) = match &savings {
@@ -95,8 +100,10 @@ impl CostReport {
         };
         let (spot_cost, window) = (usage.cost(Pool::Spot), cost.selection.window);
         let period = source.store.span().map(|(first, last)| window.clip(first, last));
-        let by_run = config.run_edges.buckets();
-        tally.buckets.resize(config.memory_edges.buckets() * by_run, Bucket::default());
+        let [core_hours, unplaced_core_hours] = tally.core_hours();
+        let prefixes = config.prefixes.iter().chain(&config.gpu_prefixes).flatten();
+        let matched = |prefix| usage.types.iter().any(|it| it.begins_with_any(from_ref(prefix)));
+        let unmatched_prefixes = prefixes.filter(|&prefix| !matched(prefix)).cloned().collect();
         Self {
             total_cost: on_demand_cost + spot_cost + committed,
             on_demand_cost,
@@ -107,13 +114,14 @@ impl CostReport {
             usage,
             period: period.filter(|it| !it.is_empty()).map(|it| (it.start, it.end)),
             jobs: tally.jobs,
-            core_hours: tally.core_hours,
-            buckets: tally.buckets.chunks(by_run).map(Vec::from).collect(),
-            unplaced_core_hours: tally.unplaced_core_hours,
+            core_hours,
+            buckets: tally.buckets(config),
+            unplaced_core_hours,
             unplaced: tally.unplaced.into_iter().map(|(_, job)| job).collect(),
             memory: tally.memory,
             model: cost.model.clone(),
             config: config.clone(),
+            unmatched_prefixes,
             prices: source.chooser.provenance().clone(),
             region: source.chooser.region().to_owned(),
             from: window.from,
@@ -137,6 +145,21 @@ impl CostReport {
     /// The bill of a year that is like the period.
     pub fn yearly_cost(&self) -> Option<f64> {
         Some(self.total_cost * YEAR_HOURS / self.period_hours()?)
+    }
+
+    /// The hours in which instances are used, but for a fortieth of that cost at either end.
+    pub(super) fn busy_hours(&self) -> Option<Range<i64>> {
+        let costs = self.usage.hourly(|kind, pool| kind.price(pool).unwrap_or(0.0));
+        let margin = costs.iter().sum::<f64>() / 40.0;
+        let passed = || {
+            let mut sum = 0.0;
+            move |cost: &f64| {
+                sum += cost;
+                sum > margin
+            }
+        };
+        let (first, last) = (costs.iter().position(passed())?, costs.iter().rposition(passed())?);
+        Some(self.usage.hours.start + first as i64..self.usage.hours.start + last as i64 + 1)
     }
 
     /// The bill without the owned servers.

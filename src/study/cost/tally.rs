@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::{Job, Place};
 use crate::cloud::{Config, HOUR, MemoryBasis};
-use crate::job::duration::to_seconds;
 use crate::job::{Micros, SECOND};
 
 /// Unplaced jobs that a report lists. A priced store has them all.
@@ -86,16 +85,24 @@ pub struct MemoryCheck {
     pub used_mib: f64,
 }
 
-/// Tallies of parts are merged in the parts' order, so that no sum depends on the threads.
+/// Sums of time are whole microseconds, so that they do not depend on where parts begin and end.
 #[derive(Debug, Default)]
 pub(super) struct Tally {
     pub jobs: JobCounts,
     /// By memory, then run time. It is empty until a job is priced.
-    pub buckets: Vec<Bucket>,
+    buckets: Vec<Sums>,
     pub memory: MemoryCheck,
-    pub core_hours: f64,
-    pub unplaced_core_hours: f64,
+    core_time: i128,
+    unplaced_core_time: i128,
     pub unplaced: Vec<(Place, UnplacedJob)>,
+}
+
+/// A [`Bucket`] while it is added up.
+#[derive(Clone, Copy, Debug, Default)]
+struct Sums {
+    jobs: u64,
+    run: i128,
+    wait: i128,
 }
 
 impl Tally {
@@ -116,14 +123,14 @@ impl Tally {
 
         let (by_memory, by_run) = (&config.memory_edges, &config.run_edges);
         if self.buckets.is_empty() {
-            self.buckets = vec![Bucket::default(); by_memory.buckets() * by_run.buckets()];
+            self.buckets = vec![Sums::default(); by_memory.buckets() * by_run.buckets()];
         }
         let row = by_memory.bucket(job.need.mem_mib / 1024.0);
         let column = by_run.bucket(job.run as f64 / (60 * SECOND) as f64);
         let bucket = &mut self.buckets[row * by_run.buckets() + column];
         bucket.jobs += 1;
-        bucket.run_s += to_seconds(job.run);
-        bucket.wait_s += to_seconds(job.start - job.arrival);
+        bucket.run += i128::from(job.run);
+        bucket.wait += i128::from(job.start - job.arrival);
     }
 
     /// Counts a job that belongs to an earlier window, and ran for `inside` of this one.
@@ -143,10 +150,10 @@ impl Tally {
             cores: job.cores.unwrap_or(1.0),
             mem_mib: job.need.mem_mib * hosts,
             gpus: job.need.gpus * hosts,
-            core_hours: core_hours(job, inside),
+            core_hours: hours(core_time(job, inside)),
         };
         self.jobs.unplaced += 1;
-        self.unplaced_core_hours += unplaced.core_hours;
+        self.unplaced_core_time = self.unplaced_core_time.saturating_add(core_time(job, inside));
         self.unplaced.push((place, unplaced));
         if self.unplaced.len() >= 2 * LISTED {
             self.trim();
@@ -155,7 +162,7 @@ impl Tally {
 
     #[inline]
     fn add_work(&mut self, job: &Job, inside: Micros) {
-        self.core_hours += core_hours(job, inside);
+        self.core_time = self.core_time.saturating_add(core_time(job, inside));
         self.compare_memory(job);
     }
 
@@ -181,25 +188,48 @@ impl Tally {
         for (own, more) in self.jobs.each().into_iter().zip({ other.jobs }.each()) {
             *own += *more;
         }
-        self.buckets.resize(self.buckets.len().max(other.buckets.len()), Bucket::default());
+        self.buckets.resize(self.buckets.len().max(other.buckets.len()), Sums::default());
         for (own, more) in self.buckets.iter_mut().zip(other.buckets) {
             own.jobs += more.jobs;
-            own.run_s += more.run_s;
-            own.wait_s += more.wait_s;
+            own.run += more.run;
+            own.wait += more.wait;
         }
         self.memory.jobs += other.memory.jobs;
         self.memory.requested_mib += other.memory.requested_mib;
         self.memory.used_mib += other.memory.used_mib;
-        self.core_hours += other.core_hours;
-        self.unplaced_core_hours += other.unplaced_core_hours;
+        self.core_time = self.core_time.saturating_add(other.core_time);
+        self.unplaced_core_time = self.unplaced_core_time.saturating_add(other.unplaced_core_time);
         self.unplaced.extend(other.unplaced);
         self.trim();
+    }
+
+    /// The core-hours of the jobs that got instances, and of those that fit none.
+    pub(super) fn core_hours(&self) -> [f64; 2] {
+        [self.core_time, self.unplaced_core_time].map(hours)
+    }
+
+    /// A row for each range of memory, with a bucket for each range of run time.
+    pub(super) fn buckets(&self, config: &Config) -> Vec<Vec<Bucket>> {
+        let bucket = |place: usize| {
+            let Sums { jobs, run, wait } = self.buckets.get(place).copied().unwrap_or_default();
+            let [run_s, wait_s] = [run, wait].map(|time| time as f64 / SECOND as f64);
+            Bucket { jobs, run_s, wait_s }
+        };
+        let width = config.run_edges.buckets();
+        let row = |row| (row * width..(row + 1) * width).map(bucket).collect();
+        (0..config.memory_edges.buckets()).map(row).collect()
     }
 }
 
 #[inline]
-fn core_hours(job: &Job, time: Micros) -> f64 {
-    job.cores.unwrap_or(1.0) * time as f64 * (1.0 / HOUR as f64)
+fn core_time(job: &Job, time: Micros) -> i128 {
+    let product = job.cores.unwrap_or(1.0) * time as f64;
+    // The narrow conversion is one instruction, and the wide one a call.
+    if product < i64::MAX as f64 { (product as i64).into() } else { product as i128 }
+}
+
+fn hours(time: i128) -> f64 {
+    time as f64 / HOUR as f64
 }
 
 impl JobCounts {

@@ -115,7 +115,7 @@ impl HourlyStats {
                     .cell(minutes, "minutes", |it| from_seconds(it.parse::<f64>().ok()? * 60.0))?;
                 let wait = table
                     .cell(wait, "minutes", |it| it.parse().ok().filter(|x: &f64| x.is_finite()))?;
-                let kind = table.cell(kind, "a type of the price table", |name| {
+                let kind = table.cell(kind, "a type of the region in --prices", |name| {
                     known.binary_search_by(|kind| kind.name.as_str().cmp(name)).ok()
                 })?;
                 let pool = table.cell(spot, "True or False", |it| {
@@ -168,7 +168,9 @@ impl HourlyStats {
     /// core-hours and discounts are those of its largest type in the prices of `cost`.
     pub fn from_hourly_csv(file: &Location, cost: &Cost) -> Result<Self> {
         let (table, config) = (Table::read(file)?, &cost.config);
-        let fixed = table.columns([HOUR, ON_DEMAND, SPOT, INSTANCE_HOURS])?;
+        let fixed = table.columns([HOUR, ON_DEMAND, SPOT])?;
+        // Older versions of HCS lack this one.
+        let counted = table.header.iter().position(|name| name == INSTANCE_HOURS);
         let mut hours = Vec::new();
         for row in &table.rows {
             let later = |hour: &f64| hours.last().is_none_or(|&last| (last as f64) < *hour);
@@ -191,7 +193,7 @@ impl HourlyStats {
         let mut stats = Self {
             spot_cost: column(fixed[2])?,
             spot_core_hours: vec![0.0; count],
-            instance_hours: column(fixed[3])?,
+            instance_hours: counted.map_or(Ok(vec![0.0; count]), column)?,
             settings: settings(config, region),
             notes: vec![format!(
                 "the hours are those of {file}; a family's core-hours and discounts are worked out \
@@ -200,8 +202,11 @@ impl HourlyStats {
             )],
             ..Self::default()
         };
-        let mut names: Vec<_> =
-            table.header.iter().zip(0..).filter(|it| !fixed.contains(&it.1)).collect();
+        stats
+            .notes
+            .extend(counted.is_none().then(|| "it has no instance-hours: they show as 0".into()));
+        let is_family = |place| !fixed.contains(&place) && counted != Some(place);
+        let mut names: Vec<_> = table.header.iter().zip(0..).filter(|it| is_family(it.1)).collect();
         names.sort_unstable();
         for (name, place) in names {
             let family = types.iter().filter(|kind| kind.family() == name);
