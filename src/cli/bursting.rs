@@ -37,10 +37,13 @@ impl BurstingFlags {
         let mut cost = Cost::new(self.pricing.table(app)?);
         (cost.config, cost.commit) =
             (self.pricing.config(app, Config::default())?, self.commit.clone());
-        cost.model = CostModel::Elastic(self.elastic.cluster(&mut cost.config)?);
+        // The wait is the plan's to set, in each mix that has nodes to wait for.
+        let mut elastic = self.elastic.clone();
+        let burst_after = elastic.burst_after.take();
+        cost.model = CostModel::Elastic(elastic.cluster(&mut cost.config)?);
         cost.config.check().map_err(Failure::usage)?;
         let mut bursting = Bursting::new(cost, node_price);
-        bursting.burst_after.extend(self.elastic.burst_after);
+        bursting.burst_after.extend(burst_after);
         Ok(Some(bursting))
     }
 }

@@ -10,7 +10,7 @@ use super::Failure;
 use super::output::Row;
 use super::units::{self, parse_amount, parse_length};
 
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "The elastic model")]
 pub struct ElasticFlags {
     /// Reuse idle instances, and put a job on a busy one where that is cheaper

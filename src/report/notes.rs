@@ -19,9 +19,10 @@ pub(super) fn of(evidence: &Evidence, machines: &[Machine]) -> Vec<String> {
         let times = |count: u64| {
             if count == 1 { "once".into() } else { words::count(count as f64, "time") }
         };
-        notes.extend(
-            assumed.iter().take(ASSUMED).map(|&(what, count)| format!("{what} ({})", times(count))),
-        );
+        notes.extend(assumed.iter().take(ASSUMED).map(|&(what, count)| {
+            let (fact, advice) = what.split_at(what.find("; ").unwrap_or(what.len()));
+            format!("{fact} ({}){advice}", times(count))
+        }));
         if let Some(more @ 1..) = assumed.len().checked_sub(ASSUMED) {
             notes.push(format!("the store's manifest lists {more} more of this sort"));
         }

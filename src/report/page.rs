@@ -29,9 +29,7 @@ pub(super) struct Part {
     /// Paragraphs.
     pub lead: Vec<String>,
     pub tiles: Vec<Tile>,
-    /// What plans recommend.
-    pub answers: Vec<Verdict>,
-    /// How far to trust the replays.
+    /// What plans recommend, and how far to trust the replays.
     pub verdicts: Vec<Verdict>,
     pub sections: Vec<Section>,
 }
@@ -44,12 +42,29 @@ pub(super) struct Tile {
 }
 
 /// Something that must not be missed.
-#[derive(PartialEq)]
 pub(super) struct Verdict {
-    pub doubt: bool,
+    pub kind: Kind,
     pub heading: String,
     pub text: String,
     pub points: Vec<String>,
+}
+
+/// In the order of the page: a reason to doubt an answer comes before that answer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Doubt,
+    Answer,
+    Trust,
+}
+
+impl Kind {
+    fn class(self) -> &'static str {
+        match self {
+            Self::Doubt => "doubt",
+            Self::Answer => "answer",
+            Self::Trust => "trust",
+        }
+    }
 }
 
 pub(super) struct Section {
@@ -86,6 +101,7 @@ impl Page {
 
     /// Each figure is bounded, but their number is not. The last ones go if they do not all fit.
     pub(super) fn finish(mut self) -> Result<String> {
+        self.parts.iter_mut().for_each(|part| part.verdicts.sort_by_key(|verdict| verdict.kind));
         let html = self.render()?;
         if html.len() < MOST_BYTES {
             return Ok(html);

@@ -79,8 +79,8 @@ fn a_run_and_a_report_on_its_folder_give_the_same_page() {
     let ran = sandbox.ok("run sacct.txt -o out --where \"cores > 1\" --from 2026-12-25T16:30");
     ran.says(&["out/report.html"]);
     let first = page(&sandbox, "out/report.html");
-    let trust = ran.stderr.lines().next().unwrap().rsplit_once("mean wait").unwrap().1;
-    let trust = trust.split_once("observed").unwrap().0;
+    let trusted = ran.stderr.contains("Trust its totals");
+    let trust = if trusted { "Trust its totals" } else { "not trust this replay" };
     assert_says(
         &first,
         &[trust, "Simulated", "taken as UTC", "1 record could not be read", "cores &#62; 1"],
@@ -170,6 +170,19 @@ fn sweeps_plans_bills_and_causes_have_their_sections() {
 
     assert_eq!(sections(&report(&sandbox, "bill")), ["Cloud cost"]);
     assert_says(&report(&sandbox, "sweep"), &["Over the 4 scenarios", "As a check"]);
+}
+
+#[test]
+fn an_answer_comes_with_its_what_if_and_after_any_doubt() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("log", dump(&["1 COMPLETED 0 0 7200 9000 4 50", "2 COMPLETED 0 0 7200 9000 4 50"]));
+    sandbox.ok("plan log --run-scale 2 --target p95_wait_s<=5m --step 4 --node-price 0.01 -o mix");
+    let page = report(&sandbox, "mix");
+    let doubt = "Do not trust this replay&#39;s waits: its mean wait is 0 s, against 2 h observed";
+    let answer = "If jobs run 2× as long, the cheapest mix";
+    assert_says(&page, &[doubt, answer, "Owned cores", "What shorter waits cost"]);
+    assert!(page.find(doubt) < page.find(answer));
 }
 
 #[test]

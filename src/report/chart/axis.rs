@@ -78,7 +78,11 @@ impl Axis {
         let last = round.partition_point(|&value| value < most).min(round.len() - 1);
         let (title, ticks) = (format!("{name} (logarithmic scale)"), Vec::new());
         let axis = Self { title, ticks, low: round[first], high: round[last], logarithmic: true };
-        let tick = |&value: &f64| (axis.place(value), words::duration(value));
+        let below = seconds.iter().any(|&value| value < axis.low);
+        let tick = |&value: &f64| {
+            let sign = if below && value == axis.low { "≤ " } else { "" };
+            (axis.place(value), format!("{sign}{}", words::duration(value)))
+        };
         Self { ticks: round[first..=last].iter().map(tick).collect(), ..axis }
     }
 
@@ -179,6 +183,7 @@ mod tests {
         assert_eq!((hours.title.as_str(), hours.place(7200.0)), ("Wait (hours)", Share(0.5)));
         let wide = Axis::duration("Wait", &[90.0, 30_000.0]);
         assert_eq!(labels(&wide), ["1 min", "10 min", "1 h", "6 h", "24 h"]);
+        assert_eq!(labels(&Axis::duration("Wait", &[0.0, 60.0])), ["≤ 1 s", "10 s", "1 min"]);
     }
 
     #[test]

@@ -134,6 +134,8 @@ impl Plot {
 
     pub(in crate::report) fn dots(&mut self, points: Vec<Point>) {
         self.points.extend(points);
+        // No dot may cover a label.
+        self.points.sort_by_key(|point| point.label.is_some());
     }
 
     fn draw(&mut self, style: &'static str, ink: Ink, at: impl IntoIterator<Item = (f64, f64)>) {

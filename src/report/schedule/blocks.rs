@@ -88,8 +88,8 @@ pub(super) fn draw(found: &Gathered, order: &[usize], canvas: &Canvas) -> Option
     }
     let coloured = if legend.len() > 1 { format!(", coloured by {noun}") } else { String::new() };
     let caption = format!(
-        "A block for each job, of {}{coloured}. {}",
-        words::number(found.jobs as f64),
+        "{}, each as a block{coloured}. {}",
+        words::count(found.jobs as f64, "job"),
         match (found.pooled, canvas.knows_sizes(found)) {
             (true, _) => "No nodes are named, so each job is drawn on the lowest free cores.",
             (false, true) => "On each node a job is drawn on the first free cores.",

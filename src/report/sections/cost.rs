@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use crate::job::{Micros, SECOND};
 use crate::report::chart::{Axis, Cell, Figure, Ink, Key, Plot, Step, Table};
-use crate::report::page::{Part, Section, Verdict};
+use crate::report::page::{Kind, Part, Section, Verdict};
 use crate::report::{rows, words};
 use crate::study::CostReport;
 
@@ -42,7 +42,7 @@ pub(in crate::report) fn add(
     let mut warnings = bill.warnings().into_iter().map(|warning| words::sentence(&warning));
     if let Some(text) = warnings.next() {
         part.verdicts.push(Verdict {
-            doubt: true,
+            kind: Kind::Doubt,
             heading: title.clone(),
             text,
             points: warnings.collect(),

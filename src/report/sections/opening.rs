@@ -1,7 +1,7 @@
 //! The first sentences and figures: what ran, how it fared, and how far to trust the replay.
 
 use crate::report::machine::{Machine, Series};
-use crate::report::page::{Part, Tile, Verdict};
+use crate::report::page::{Kind, Part, Tile, Verdict};
 use crate::report::{Result, words};
 use crate::study::Fidelity;
 
@@ -25,16 +25,41 @@ pub(in crate::report) fn open(machine: &Machine) -> Result<Part> {
     Ok(Part { lead, tiles: tiles(machine), verdicts: verdicts.collect(), ..Part::default() })
 }
 
-/// The terminal's trust note, in which lines after the first are a list.
+/// How far to trust a replay, in the page's units and without the terminal's statistics.
 pub(super) fn verdict(heading: String, fidelity: &Fidelity) -> Verdict {
-    let note = fidelity.to_string();
-    let mut lines = note.lines().map(|line| line.trim_start_matches([' ', '-']));
-    let text = words::sentence(lines.next().unwrap_or_default());
+    let (text, causes) = match fidelity {
+        Fidelity::Compared {
+            simulated_s,
+            observed_s,
+            from_arrival,
+            close,
+            own_machine,
+            causes,
+            ..
+        } => {
+            let since = if *from_arrival { " from eligibility" } else { "" };
+            let [simulated, observed] = [*simulated_s, *observed_s].map(words::duration);
+            let waits = format!("mean wait{since} is {simulated}, against {observed} observed");
+            let unless = if *own_machine { "Do" } else { "If this is the log's own machine, do" };
+            let text = match close {
+                true => format!(
+                    "Its {waits}, which is within a factor of two. Trust its totals and trends, \
+                     not the start of any one job."
+                ),
+                false => {
+                    format!("{unless} not trust this replay's waits: its {waits}. Likely causes:")
+                }
+            };
+            (text, if *close { &[][..] } else { causes })
+        }
+        other => (words::sentence(&other.to_string()), &[][..]),
+    };
+    let points = causes.iter().map(|cause| words::sentence(cause)).collect();
     Verdict {
-        doubt: fidelity.is_warning(),
+        kind: if fidelity.is_warning() { Kind::Doubt } else { Kind::Trust },
         heading,
         text,
-        points: lines.map(words::sentence).collect(),
+        points,
     }
 }
 

@@ -40,12 +40,12 @@ pub(in crate::report) fn section(machine: &Machine) -> Result<Section> {
         Ok(Timelines { machine, intervals, rows: rows.collect::<Result<_>>()? })
     };
     let (used, backlog) = (timelines("utilization")?, timelines("backlog")?);
-    let (noun, mean) = (intervals.noun(), format!("mean of each {}", intervals.noun()));
+    let mean = format!("mean of each {}", intervals.noun());
 
     let whole = intervals.whole(&used.rows[0]);
     if let Some(row) = rows::greatest(whole, "utilization_pct") {
-        let (when, share) = (intervals.name_of(row), row.shown("utilization_pct", words::percent));
-        section.lead.push(format!("The busiest {noun} was {when}, at {share}."));
+        let (when, share) = (intervals.during(row), row.shown("utilization_pct", words::percent));
+        section.lead.push(format!("The machine was fullest {when}, with {share} in use."));
     }
     if let Some(row) = rows::greatest(&backlog.rows[0], "peak_waiting_jobs") {
         let jobs = words::count(row.amount("peak_waiting_jobs"), "job");

@@ -37,7 +37,7 @@ pub(in crate::report) fn section(machine: &Machine) -> Result<Section> {
         if let Some(worst) = rows::greatest(notable, "mean_wait_s").filter(|_| all > 1) {
             let (name, wait) = (name(worst), worst.shown("mean_wait_s", words::duration));
             let which = match column {
-                Column::Queue => format!("Of the busier queues, {name}"),
+                Column::Queue => format!("Of the busier queues, jobs in “{name}”"),
                 _ => format!("Of the common sizes, jobs of {}", sized(worst.number("size_class"))),
             };
             section.lead.push(format!("{which} waited longest: {wait} on average."));

@@ -189,8 +189,13 @@ impl<'a> Mixes<'a> {
         });
         let mut caveats = vec![
             format!(
-                "it is the cheapest of {} mixes, in which owned nodes are simple servers: they have no partitions, policy or limits",
+                "it is the cheapest of {} mixes, in which owned nodes are simple servers: they \
+                 have no partitions, policy or limits",
                 self.tried.len()
+            ),
+            format!(
+                "each owned node costs ${} an hour, also one that is there already",
+                number(self.bursting.node_price)
             ),
             UNSEEN_DEMAND.to_owned(),
         ];
@@ -229,7 +234,9 @@ impl<'a> Mixes<'a> {
             (true, wait) => format!("jobs going to the cloud after {}", duration(to_seconds(wait))),
         };
         let mut text = format!(
-            "the cheapest mix that meets {} is {} owned, with {bursts}. It costs {} for the log's period",
+            "{}the cheapest mix that meets {} is {} owned, with {bursts}. It costs {} for the \
+             log's period",
+            self.plan.premise(),
             listed(&Vec::from_iter(&self.plan.targets)),
             self.axis.words(mix.0),
             dollars(cost),
@@ -238,7 +245,7 @@ impl<'a> Mixes<'a> {
             point.value("yearly_cost").map(|cost| format!(", or {} a year", dollars(cost))),
         );
         if let Some((_, cost)) = self.cheapest(|other| other.0 == 0).filter(|_| mix.0 > 0) {
-            text += &format!("; with none of those, the period would cost {}", dollars(cost));
+            text += &format!(". Owning none, the period would cost {}", dollars(cost));
         }
         text
     }

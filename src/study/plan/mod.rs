@@ -83,6 +83,15 @@ impl Plan {
         Err(StudyError::Plan(why.to_owned()))
     }
 
+    /// How an answer begins: with the what-if that it holds for, without which it would mislead.
+    fn premise(&self) -> String {
+        let mut what_if = self.replay.what_if;
+        if self.vary == Vary::Load {
+            what_if.load = 1.0;
+        }
+        what_if.changes().map(|changes| format!("if {changes}, ")).unwrap_or_default()
+    }
+
     /// Searches for the answer. With an `output`, the findings are [written](Findings::write) there.
     ///
     /// # Errors

@@ -183,8 +183,8 @@ impl<'a> Survey<'a> {
     fn text(&self, place: u64, targets: &[&Target], sizing: Sizing) -> String {
         let (axis, amount) = (self.axis, self.axis.amount(place));
         let extreme = if axis.vary == Vary::Load { "most" } else { "least" };
-        let mut text =
-            format!("the {extreme} that meets {} is {}", listed(targets), axis.words(place));
+        let mut text = self.plan.premise();
+        text += &format!("the {extreme} that meets {} is {}", listed(targets), axis.words(place));
         if let Some(now) = axis.now {
             let peak = axis.vary == Vary::Cores && sizing == Sizing::Peak;
             let present = if peak { "the log's peak use of" } else { "the present" };

@@ -65,8 +65,13 @@ impl WhatIf {
         })
     }
 
-    /// The changes in words, if there are any.
+    /// A sentence on the changes, if there are any.
     pub(crate) fn assumption(&self) -> Option<String> {
+        self.changes().map(|changes| format!("in this what-if, {changes}"))
+    }
+
+    /// The changes in words, such as `jobs arrive 2× as fast`.
+    pub(crate) fn changes(&self) -> Option<String> {
         let clauses = [
             (self.load != 1.0, format!("jobs arrive {}× as fast", number(self.load))),
             (self.run_scale != 1.0, format!("jobs run {}× as long", number(self.run_scale))),
@@ -77,7 +82,7 @@ impl WhatIf {
             (self.jitter > 0, format!("runs vary by up to {}", duration(to_seconds(self.jitter)))),
         ];
         let clauses: Vec<_> = clauses.into_iter().filter(|it| it.0).map(|it| it.1).collect();
-        (!clauses.is_empty()).then(|| format!("in this what-if, {}", clauses.join(", ")))
+        (!clauses.is_empty()).then(|| clauses.join(", "))
     }
 }
 

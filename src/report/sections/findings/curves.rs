@@ -7,6 +7,10 @@ use crate::study::{Findings, Point, Target};
 
 /// The most dots on one curve.
 const DOTS: usize = 200;
+/// Mixes that cost more than this times the dearest on the frontier would squeeze it into a corner.
+const DEARER: f64 = 1.15;
+
+const COST: &str = "Cost over the log's period (US dollars)";
 
 /// Points that differ only on one axis, in its order.
 pub(super) struct Curves<'a> {
@@ -68,19 +72,39 @@ pub(super) fn frontier(findings: &Findings, name: &str, target: Option<&Target>)
     let dot = |place: usize, ink| {
         dot(findings, place, findings.points[place].value("total_cost")?, name, ink)
     };
-    let beaten = (0..findings.points.len()).filter(|place| !best.contains(place)).take(DOTS);
+    let cost = |place: usize| findings.points[place].value("total_cost");
+    let dearest = cost(*best.last()?)? * DEARER;
+    let near = |&place: &usize| !best.contains(&place) && cost(place) <= Some(dearest);
+    let beaten = (0..findings.points.len()).filter(near).take(DOTS);
     let dots = [
         Vec::from_iter(beaten.filter_map(|place| dot(place, Ink::Other))),
         Vec::from_iter(best.iter().take(DOTS).filter_map(|&place| dot(place, Ink::of(0)))),
     ];
-    let mut plot =
-        frame("Cost over the log's period (US dollars)".to_owned(), name, &dots, target)?;
+    let mut plot = frame(COST.to_owned(), name, &dots, target)?;
     let [beaten, best] = dots;
     plot.dots(beaten);
     plot.curve(best, Ink::of(0));
     let legend =
         [Key::line("the best for its cost", Ink::of(0)), Key::block("others tried", Ink::Other)];
-    Some(Figure::new(format!("Cost against the {}", names::figure(name)), plot).legend(legend))
+    let title = format!("Cost against the {}", names::figure(name));
+    Some(Figure::new(title, plot).legend(legend).narrow())
+}
+
+/// The cheapest mix that meets the targets, for each amount owned.
+pub(super) fn by_ownership(findings: &Findings) -> Option<Figure> {
+    let owned = findings.axes.first()?;
+    let meeting = findings.points.iter().enumerate().filter(|(_, it)| it.meets == Some(true));
+    let dot = |(place, point): (usize, &Point)| {
+        dot(findings, place, point.setting(owned)?.number()?, "total_cost", Ink::of(0))
+    };
+    let mut dots: Vec<_> = meeting.filter_map(dot).collect();
+    dots.sort_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
+    dots.dedup_by(|later, first| later.x == first.x);
+    let dots = [dots];
+    let mut plot = frame(format!("Owned {}", names::setting(owned)), "total_cost", &dots, None)?;
+    let [dots] = dots;
+    plot.curve(dots, Ink::of(0));
+    Some(Figure::new("The least that the target costs", plot).narrow())
 }
 
 fn dot(findings: &Findings, place: usize, x: f64, name: &str, ink: Ink) -> Option<chart::Point> {
@@ -88,7 +112,7 @@ fn dot(findings: &Findings, place: usize, x: f64, name: &str, ink: Ink) -> Optio
     let reading = point.reading(name)?;
     let at = names::place(point, &findings.axes);
     let mut lines = vec![words::capital(&at)];
-    for name in [name, "total_cost"] {
+    for name in [name, "total_cost"].into_iter().skip(usize::from(name == "total_cost")) {
         let said = |reading| format!("{}: {}", names::figure(name), names::reading(name, reading));
         lines.extend(point.reading(name).map(|reading| words::capital(&said(reading))));
     }
@@ -129,6 +153,7 @@ fn frame(
         _ if names::is_duration(name) => {
             Axis::duration(if name.contains("wait") { "Wait" } else { "Time" }, &ys)
         }
+        "total_cost" => Axis::amount(COST, most),
         _ if names::is_percent(name) => Axis::percent("Share of capacity", most),
         _ => Axis::amount(words::capital(&names::figure(name)), most),
     };

@@ -6,7 +6,7 @@ mod names;
 use self::curves::{Curves, rejected};
 use super::opening;
 use crate::report::chart::{Cell, Figure, Ink, Table};
-use crate::report::page::{Part, Section, Verdict};
+use crate::report::page::{Kind, Part, Section, Verdict};
 use crate::report::words;
 use crate::study::{Findings, Point};
 
@@ -27,7 +27,7 @@ pub(in crate::report) fn add(part: &mut Part, name: Option<&str>, findings: &Fin
         let text = names::plain(&answer.text, targets);
         let points = answer.caveats.iter().map(|caveat| names::plain(caveat, targets)).collect();
         section.lead.extend(text.split_inclusive(". ").next().map(|first| first.trim().to_owned()));
-        part.answers.push(Verdict { doubt: false, heading: title.clone(), text, points });
+        part.verdicts.push(Verdict { kind: Kind::Answer, heading: title.clone(), text, points });
     } else {
         section.lead.extend(spread(findings));
         part.lead.extend(part.lead.is_empty().then(|| section.lead.join(" ")));
@@ -38,7 +38,7 @@ pub(in crate::report) fn add(part: &mut Part, name: Option<&str>, findings: &Fin
             &trust.fidelity,
         ),
         None => Verdict {
-            doubt: true,
+            kind: Kind::Doubt,
             heading: format!("{title} is unchecked"),
             text: "The log's own machine is unknown, so no replay could be set beside it."
                 .to_owned(),
@@ -58,8 +58,9 @@ pub(in crate::report) fn add(part: &mut Part, name: Option<&str>, findings: &Fin
             figures.push((name.to_owned(), None));
         }
     }
-    section.figures.extend(curves::frontier(findings, &figures[0].0, figures[0].1));
-    if let Some(curves) = Curves::of(findings) {
+    if let Some(frontier) = curves::frontier(findings, &figures[0].0, figures[0].1) {
+        section.figures.extend(curves::by_ownership(findings).into_iter().chain([frontier]));
+    } else if let Some(curves) = Curves::of(findings) {
         let charts = figures.iter().filter_map(|(name, target)| curves.figure(name, *target));
         section.figures.extend(charts.take(CHARTS));
     }
@@ -108,12 +109,10 @@ fn spread(findings: &Findings) -> Option<String> {
 
 fn table(findings: &Findings, name: &str) -> Figure {
     let (all, answer) = (findings.points.len(), findings.answer.as_ref().map(|it| it.point));
-    let first =
-        answer.map_or(0, |at| at.saturating_sub(PLAN_ROWS / 2).min(all.saturating_sub(PLAN_ROWS)));
-    let shown = first..all.min(first + answer.map_or(SWEEP_ROWS, |_| PLAN_ROWS));
-    let points = &findings.points[shown.clone()];
-    let others = ["p95_wait_s", "mean_wait_s"].into_iter().find(|&other| other != name);
-    let others = others.into_iter().chain(["utilization_pct", "total_cost", "rejected"]);
+    let (title, shown) = listed(findings, name);
+    let points: Vec<_> = shown.iter().map(|&place| &findings.points[place]).collect();
+    let other = if name.starts_with("mean_") { "p95_wait_s" } else { "mean_wait_s" };
+    let others = [other, "utilization_pct", "total_cost", "rejected"].into_iter();
     let varies =
         |&other: &&str| other != name && points.iter().any(|it| it.value(other) > Some(0.0));
     let others: Vec<_> = others.filter(varies).collect();
@@ -124,7 +123,7 @@ fn table(findings: &Findings, name: &str) -> Figure {
     headings.extend(others.iter().map(|other| words::capital(&names::figure(other))));
     headings.extend(answer.map(|_| "Target").or(ranged.then_some("Tied with")).map(str::to_owned));
     let mut table = Table::new(headings);
-    for (place, point) in shown.clone().zip(points) {
+    for (place, point) in shown.iter().copied().zip(points) {
         let at = Some(names::place(point, &findings.axes)).filter(|at| !at.is_empty());
         let at = at.unwrap_or_else(|| "as given".to_owned());
         let known = |text: Option<String>| Cell::from(text.unwrap_or(words::UNKNOWN.to_owned()));
@@ -134,8 +133,9 @@ fn table(findings: &Findings, name: &str) -> Figure {
             let tip = format!("{at}\n{}", names::reading(name, reading));
             Cell::bar(names::value(name, reading.value), reading.value, ink, tip)
         })];
-        let range = reading
-            .map(|it| format!("{} to {}", names::value(name, it.low), names::value(name, it.high)));
+        let range = reading.map(|it| [it.low, it.high].map(|end| names::value(name, end)));
+        let range =
+            range.map(|[low, high]| if low == high { low } else { format!("{low} to {high}") });
         cells.extend(ranged.then(|| known(range)));
         cells.extend(
             others.iter().map(|other| known(point.value(other).map(|it| names::value(other, it)))),
@@ -151,12 +151,34 @@ fn table(findings: &Findings, name: &str) -> Figure {
     }
     let cut = (shown.len() < all)
         .then(|| format!("{} of {all}; the Parquet file has them all.", shown.len()));
-    let title = if answer.is_some() { "Around the answer" } else { "Every scenario" };
     Figure::new(title, table).caption(cut.unwrap_or_default())
+}
+
+/// The title of the table, and the places of its points.
+fn listed(findings: &Findings, name: &str) -> (&'static str, Vec<usize>) {
+    let all = 0..findings.points.len();
+    let Some(answer) = &findings.answer else {
+        return ("Every scenario", all.take(SWEEP_ROWS).collect());
+    };
+    let frontier = findings.frontier(name);
+    let (title, mut places) = match frontier.is_empty() {
+        true => ("Around the answer", all.collect()),
+        false => ("What shorter waits cost", frontier),
+    };
+    // A second target can keep the answer off the frontier of the first.
+    let at = places.iter().position(|&place| place == answer.point).unwrap_or_else(|| {
+        places.insert(0, answer.point);
+        0
+    });
+    let first = at.saturating_sub(PLAN_ROWS / 2).min(places.len().saturating_sub(PLAN_ROWS));
+    (title, places.into_iter().skip(first).take(PLAN_ROWS).collect())
 }
 
 /// The first few of `places`, counted from 1.
 fn tied(places: &[usize]) -> String {
+    if places.is_empty() {
+        return "none".to_owned();
+    }
     let numbers = places.iter().take(4).map(|place| (place + 1).to_string());
     Vec::from_iter(numbers.chain(places.get(4).map(|_| "…".to_owned()))).join(", ")
 }

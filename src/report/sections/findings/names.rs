@@ -74,7 +74,16 @@ pub(super) fn setting(name: &str) -> String {
 /// Where `point` lies on `axes`, as `128 cores, easy`.
 pub(super) fn place<'a>(point: &Point, axes: impl IntoIterator<Item = &'a String>) -> String {
     let words = axes.into_iter().filter_map(|axis| {
+        let kind = |prefix| axis.strip_prefix(prefix)?.strip_suffix(']').map(words::name);
         Some(match (axis.as_str(), point.setting(axis)?) {
+            (_, label) if let Some(kind) = kind("nodes[") => {
+                format!("{} {kind} nodes", words::name(&label.to_string()))
+            }
+            (_, &Label::Number(count)) if let Some(kind) = kind("added_nodes[") => {
+                let sign = if count < 0.0 { "" } else { "+" };
+                format!("{sign}{} {kind} nodes", words::number(count))
+            }
+            ("load", Label::Number(load)) => format!("{}× the load", words::decimal(*load, 3)),
             ("cores" | "gpus" | "nodes", label) => {
                 format!("{} {}", words::name(&label.to_string()), setting(axis))
             }
