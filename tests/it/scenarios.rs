@@ -77,7 +77,8 @@ fn waits_are_explained_and_what_is_not_counted_is_named() {
         "2,b,batch,10,10,20,1,1,,cad:1",
         "3,b,gpu,0,0,8,1,1,,fem:2",
     ]);
-    let replay = "log.csv --cluster site.toml --licenses cad=1 --explain";
+    sandbox.ok("ingest log.csv -o store");
+    let replay = "store --cluster site.toml --licenses cad=1 --explain";
     assert_eq!(
         schedule(&sandbox, replay, "wait_licenses_s, wait_cores_s"),
         ["0,30,0.0,0.0", "30,40,20.0,0.0", "0,4,0.0,0.0"]
