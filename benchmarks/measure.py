@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import platform
+import shutil
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from typing import IO, Any
 HERE = Path(__file__).resolve().parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent / "target"))
 JOBCAST = Path(os.environ.get("JOBCAST", TARGET / "release/jobcast"))
+GNU_TIME = shutil.which("gtime") or "/usr/bin/time"
 
 Command = Sequence[object]
 
@@ -45,18 +47,17 @@ def measure(
 ) -> Run:
     """Runs a command that must succeed."""
     words = [str(word) for word in command]
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+    with tempfile.NamedTemporaryFile("w+") as peak:
+        # A child of this process would count Python's memory in its peak. One of GNU time does not.
+        timed = [GNU_TIME, "-f", "%M", "-o", peak.name, *words]
         began = time.monotonic()
-        process = subprocess.Popen(words, stdin=stdin, stdout=out, stderr=err, env=env)
-        _, status, usage = os.wait4(process.pid, 0)
+        done = subprocess.run(
+            timed, check=False, stdin=stdin, capture_output=True, text=True, env=env
+        )
         seconds = time.monotonic() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        err.seek(0)
-        if process.returncode != 0:
-            sys.exit(f"{' '.join(words)} failed:\n{err.read()}")
-        peak_kib = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
-        return Run(seconds, peak_kib / 1024, out.read(), err.read())
+        if done.returncode != 0:
+            sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
+        return Run(seconds, int(peak.read()) / 1024, done.stdout, done.stderr)
 
 
 def jobcast(

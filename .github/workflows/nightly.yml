@@ -33,7 +33,7 @@ jobs:
           key: ladder-${{ github.run_id }}
           restore-keys: ladder-
       - run: cargo build --release --locked
-      - run: pip install -r benchmarks/requirements.txt
+      - run: sudo apt-get install -y time && pip install -r benchmarks/requirements.txt
       - run: |
           mkdir -p nightly
           python benchmarks/ladder.py --previous nightly/ladder.json --output nightly/ladder.json
