@@ -184,7 +184,8 @@ fn the_cheapest_mix_is_priced_as_cost_prices_it_and_follows_the_price_of_a_node(
     let (cheap, dear) = (cheapest(0.2), cheapest(500.0));
     assert!(real(&cheap, "cores") > 0.0 && real(&dear, "cores") == 0.0);
     assert!(real(&cheap, "p95_wait_s") <= 1800.0 && cheap["on_frontier"] == true);
-    let (count, after) = (real(&cheap, "cores") / 16.0, real(&cheap, "burst_after_s"));
+    let (count, after) =
+        (real(&cheap, "cores") / 16.0, cheap["burst_after_s"].as_f64().unwrap_or(1e8));
     let owned = format!("--owned count={count},cores=16,price=0.2 --burst-after {after}");
     let bill = sandbox.row(&format!("cost log --model elastic {owned}"));
     assert_eq!(bill["total_cost"], cheap["total_cost"]);
@@ -192,4 +193,18 @@ fn the_cheapest_mix_is_priced_as_cost_prices_it_and_follows_the_price_of_a_node(
     let grown = "plan log --cluster site.toml --vary nodes:cpu --run-scale 2 --node-price 0.2";
     let grown = sandbox.row(&format!("{grown} --target \"p95_wait_s <= 30m\" --burst-after 20m"));
     assert!(real(&grown, "total_cost") > 0.0 && real(&grown, "burst_after_s") == 1200.0);
+}
+
+#[test]
+fn owning_all_is_a_mix_too() {
+    let sandbox = Sandbox::new();
+    // One job in 21 waits for five hours, which the target allows and any set wait would not.
+    let short =
+        (2..21).map(|n| format!("{n} COMPLETED {0} {0} {0} {1} 4 5", n * 20_000, n * 20_000 + 9));
+    let long = [0, 1].map(|n| format!("{n} COMPLETED 0 0 0 18000 4 -"));
+    let jobs: Vec<_> = long.into_iter().chain(short).collect();
+    sandbox.write("log", dump(&jobs.iter().map(String::as_str).collect::<Vec<_>>()));
+    let answer = sandbox.row("plan log --target p95_wait_s<=1m --step 4 --node-price 0.001");
+    assert_eq!((real(&answer, "cores"), real(&answer, "cloud_cost")), (4.0, 0.0));
+    assert!(answer["burst_after_s"].is_null());
 }

@@ -2,11 +2,13 @@
 //!
 //! A mix is a count of nodes, and how long a job waits for those before it bursts. A coarse grid of
 //! both draws the curve of cost against wait, and is then refined around its cheapest points.
+//! Owning enough for no job to burst is a mix too, and often the cheapest.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::axis::Axis;
 use super::bursting::{self, Bursting, Demand, Owned};
+use super::search::Line;
 use super::survey::listed;
 use super::{Plan, Target, UNSEEN_DEMAND};
 use crate::analysis::peak_cores;
@@ -25,6 +27,8 @@ const DOUBLINGS: usize = 5;
 const CONTENDING: f64 = 1.1;
 /// The waits before bursting, as multiples of the tightest target on waits.
 const PATIENCE: [f64; 6] = [0.0, 0.25, 1.0, 2.0, 4.0, 16.0];
+/// The wait of a mix in which only jobs that fit no owned node burst: more than three years.
+const NEVER: Micros = 100_000_000 * SECOND;
 
 /// Steps along the axis, and the wait before bursting.
 type Mix = (u64, Micros);
@@ -100,7 +104,8 @@ impl<'a> Mixes<'a> {
         self.assumptions.retain(|it| assumptions.iter().all(|own| own.contains(it)));
         for (&(steps, wait), replicas) in new.iter().zip(figures.chunks(self.replicas.len())) {
             let burst = ("burst_after_s".to_owned(), Label::Number(to_seconds(wait)));
-            let mut settings = vec![self.axis.setting(steps), burst];
+            let mut settings = vec![self.axis.setting(steps)];
+            settings.extend((wait != NEVER).then_some(burst));
             if self.axis.name() != "cores" {
                 let others: f64 =
                     self.owned.others.iter().map(|it| f64::from(it.count) * it.cores).sum();
@@ -140,6 +145,7 @@ impl<'a> Mixes<'a> {
             }
             stride *= 2;
         }
+        let most = GAPS * stride;
         // It ends when a single step either way has been tried from each contender.
         while let Some((_, least)) = self.cheapest(|_| true) {
             let (before, was_single) = (self.tried.len(), stride == 1);
@@ -155,7 +161,25 @@ impl<'a> Mixes<'a> {
                 break;
             }
         }
+        if self.bursting.burst_after.is_empty() {
+            self.try_without_bursting(most, waits.last().copied())?;
+        }
         Ok(self.cheapest(|_| true))
+    }
+
+    /// Finds the fewest steps, up to `most`, that meet the targets alone. It starts where the
+    /// `longest` wait meets them, since with far fewer the queue is deep and slow.
+    fn try_without_bursting(&mut self, most: u64, longest: Option<Micros>) -> Result<()> {
+        let patient = self.cheapest(|(steps, wait)| steps > 0 && Some(wait) == longest);
+        let start = patient.map_or(most, |((steps, _), _)| steps.min(most));
+        let meets = |counts: &[u64]| {
+            self.try_all(counts.iter().map(|&steps| (steps, NEVER)))?;
+            Ok(counts
+                .iter()
+                .map(|&steps| self.tried[&(steps, NEVER)].meets == Some(true))
+                .collect())
+        };
+        Line { scarce: 1, start, ample: most }.boundary(meets).map(drop)
     }
 
     /// Findings that lack only their trust.
@@ -230,6 +254,7 @@ impl<'a> Mixes<'a> {
         });
         let bursts = match (point.value("cloud_cost") > Some(0.0), mix.1) {
             (false, _) => "no job in the cloud".to_owned(),
+            (true, NEVER) => "only jobs that fit none of them going to the cloud".to_owned(),
             (true, 0) => "any job that finds no room going to the cloud".to_owned(),
             (true, wait) => format!("jobs going to the cloud after {}", duration(to_seconds(wait))),
         };
