@@ -16,12 +16,15 @@
 //! | [`study`] | Runs that join those parts |
 //! | [`report`] | Their results as a page, a picture or a workbook |
 //! | [`workload`] | Made-up jobs |
+//! | `distributed` | Ingests, queries and sweeps on a cluster, with the cargo feature of that name |
 //!
 //! All calls block. They use threads of their own, within what a [`store::Context`] allows.
 
 pub mod analysis;
 pub mod cloud;
 pub mod cluster;
+#[cfg(feature = "distributed")]
+pub mod distributed;
 pub mod job;
 pub mod logs;
 pub mod report;

@@ -15,7 +15,7 @@ use super::{AnalysisError, Result};
 use crate::job::{Micros, SECOND};
 
 /// The length of one step of a timeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(super) enum Interval {
     /// So many minutes, which divide an hour.
     Minutes(i64),

@@ -8,7 +8,7 @@ use super::{Result, Sheet};
 use crate::job::{self, Micros};
 
 /// The size of a machine that never changes.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Capacity {
     /// Its cores.
@@ -33,7 +33,7 @@ impl Capacity {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CapacityTable {
     /// In time order. `None` is for any cluster that has no rows of its own.
-    clusters: BTreeMap<Option<String>, Vec<(Micros, Capacity)>>,
+    pub(super) clusters: BTreeMap<Option<String>, Vec<(Micros, Capacity)>>,
 }
 
 impl CapacityTable {

@@ -34,7 +34,7 @@ pub(super) struct Dataset {
     /// Whether there are several clusters, each with its own figures.
     pub split: bool,
     /// Empty until a query needs it, if it takes a pass over the store to find.
-    capacities: OnceLock<CapacityTable>,
+    pub capacities: OnceLock<CapacityTable>,
     capacity_notes: Vec<String>,
     /// What every answer should be read with.
     pub notes: Vec<String>,

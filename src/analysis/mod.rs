@@ -27,12 +27,15 @@ mod functions;
 mod library;
 mod pairs;
 mod parts;
+mod passes;
 mod query;
 mod rows;
 mod session;
 mod sheet;
 mod spill;
 mod sweep;
+#[cfg(feature = "distributed")]
+pub(crate) mod travel;
 mod views;
 mod window_memory;
 

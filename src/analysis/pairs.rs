@@ -9,6 +9,7 @@ use datafusion::prelude::DataFrame;
 
 use super::bind::{Bindings, Value};
 use super::dataset::Dataset;
+use super::passes::passes;
 use super::{Result, Scope, Session, engine, views};
 use crate::job::{Column, Window};
 use crate::store::{Context, Store};
@@ -52,8 +53,7 @@ impl Session {
             let dataset = Dataset::new(context, store, &scope)?;
             let planner = engine::planner(&dataset.calendar);
             let rows = arrived(views::stored(&planner, &dataset)?, &dataset)?;
-            let selected =
-                scope.selection.filter.as_ref().map_or(lit(true), |f| views::passes(&rows, f));
+            let selected = scope.selection.filter.as_ref().map_or(lit(true), passes);
             let mut rows = rows.with_column("selected", selected)?;
             if !store.is_simulated() {
                 let unknown = ScalarValue::try_from(dataset.calendar.time_type())?;

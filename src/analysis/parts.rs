@@ -41,7 +41,7 @@ pub(super) enum Files {
 
 #[derive(Debug)]
 pub(super) struct StoredTable {
-    dataset: Arc<Dataset>,
+    pub dataset: Arc<Dataset>,
     files: Files,
     schema: SchemaRef,
 }

@@ -152,7 +152,7 @@ impl Session {
         }
         // Made anew, so that what one statement spills is freed with it.
         let percentiles =
-            functions::percentile_functions(Spill::new(context, context.memory_limit / 16));
+            functions::percentile_functions(Spill::new(context, context.memory_limit / 16), false);
         percentiles.into_iter().for_each(|function| sql.register_udaf(function));
 
         let plan = self.engine.wait(sql.state().statement_to_plan(statement))?;

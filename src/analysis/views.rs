@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::cast;
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 use datafusion::datasource::ViewTable;
 use datafusion::functions::expr_fn::coalesce;
-use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlan, ident, lit};
+use datafusion::logical_expr::{LogicalPlan, ident, lit};
 use datafusion::prelude::{DataFrame, SessionContext};
 
 use super::bind::{self, Bindings};
 use super::dataset::Dataset;
 use super::parts::{Files, StoredTable};
-use super::{AnalysisError, Result, engine, functions};
-use crate::job::{self, Column, Phase};
-use crate::store::RowFilter;
+use super::passes::passes;
+use super::{Result, engine};
+use crate::job::{Column, Phase};
 
 pub(super) const DERIVED: &str = include_str!("../../queries/views/derived.sql");
 const JOBS: &str = include_str!("../../queries/views/jobs.sql");
@@ -39,8 +37,7 @@ pub(super) fn tables(dataset: &Arc<Dataset>) -> Result<Vec<(&'static str, Table)
         records = records.filter(last.gt_eq(dataset.calendar.literal(from)))?;
     }
     if let Some(filter) = &dataset.selection.filter {
-        let passes = passes(&records, filter);
-        records = records.filter(passes)?;
+        records = records.filter(passes(filter))?;
     }
     let records = records.into_view();
     sql.register_table("records", Arc::clone(&records))?;
@@ -79,27 +76,6 @@ pub(super) fn stored(sql: &SessionContext, dataset: &Arc<Dataset>) -> Result<Dat
         Ok(lit(constant).alias(field.name()))
     });
     Ok(sql.read_table(Arc::new(table))?.select(columns.collect::<Result<Vec<_>>>()?)?)
-}
-
-/// Whether a row of `records` passes `filter`, by the same code that an ordered scan asks.
-pub(super) fn passes(records: &DataFrame, filter: &Arc<dyn RowFilter>) -> Expr {
-    let always = [Column::ArrivalTime, Column::Phase];
-    let read = |column: &&Column| always.contains(column) || filter.columns().contains(column);
-    let places: Vec<_> = Column::ALL.iter().filter(read).map(|&column| column as usize).collect();
-    let fields = || places.iter().map(|&place| records.schema().field(place));
-    let arguments = fields().map(|field| ident(field.name())).collect();
-    let inputs = fields().map(|field| field.data_type().clone()).collect();
-    let filter = Arc::clone(filter);
-    let test = move |args: &[ColumnarValue]| {
-        let schema = Arc::new(job::schema().project(&places)?);
-        let args = ColumnarValue::values_to_arrays(args)?;
-        let columns = args.iter().zip(schema.fields()).map(|(arg, to)| cast(arg, to.data_type()));
-        let columns = columns.collect::<std::result::Result<_, _>>()?;
-        let batch = job::widen(&RecordBatch::try_new(schema, columns)?)?;
-        Ok(Arc::new(filter.test(&batch).map_err(AnalysisError::from)?) as _)
-    };
-    functions::function("passes_filter", inputs, arrow::datatypes::DataType::Boolean, test)
-        .call(arguments)
 }
 
 /// Plans one statement on tables that are in memory, for which nothing has to be waited for.

@@ -10,6 +10,7 @@ use jobcast::store::Store;
 
 use super::inputs::{self, Inputs};
 use super::output::{Format, Style};
+use super::remote::Remote;
 use super::results::{Destination, Results, blame, parse_assignment};
 use super::scope::Size;
 use super::units::printable;
@@ -50,6 +51,8 @@ pub struct Args {
     size: Size,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    pub remote: Remote,
 }
 
 impl Args {
@@ -73,7 +76,7 @@ impl Args {
 
         let store = self.inputs.open(app, &self.names)?;
         account::selection(app, &store, &scope.selection)?;
-        let session = Session::new(&app.context, &store, &scope)?;
+        let session = app.session(&store, &scope)?;
         results.write(session.run(query, &parameters)?)?;
         let for_people = app.format == Format::Table && !self.destination.is_file();
         if for_people && self.query.is_none() && self.set.is_empty() {

@@ -8,11 +8,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use jobcast::analysis::{Scope, Session};
 use jobcast::storage::{Existing, Location, StorageError, Upload};
-use jobcast::store::Context;
+use jobcast::store::{Context, Store};
 
 use super::output::{Format, Printer};
 use super::progress::Bars;
+use super::remote::Link;
 use super::{Failure, Result, signals, units};
 
 #[derive(clap::Args)]
@@ -43,6 +45,7 @@ pub struct App {
     pub format: Format,
     quiet: bool,
     bars: Arc<Bars>,
+    cluster: Option<Link>,
 }
 
 impl App {
@@ -54,7 +57,20 @@ impl App {
         context.memory_limit = (settings.memory_limit * f64::from(1 << 20)) as usize;
         context.temp_dir = settings.temp_dir.unwrap_or(context.temp_dir);
         context.progress = bars.clone();
-        Self { context, format: settings.format, quiet: settings.quiet, bars }
+        Self { context, format: settings.format, quiet: settings.quiet, bars, cluster: None }
+    }
+
+    /// Hands the command's work to the cluster at `url`.
+    pub fn connect(&mut self, url: &str) -> Result {
+        self.cluster = Some(Link::open(&mut self.context, url)?);
+        Ok(())
+    }
+
+    /// A session whose queries go to the cluster, if there is one.
+    pub fn session(&self, store: &Store, scope: &Scope) -> Result<Session> {
+        let session = Session::new(&self.context, store, scope)?;
+        self.cluster.iter().for_each(|cluster| cluster.serve(&session));
+        Ok(session)
     }
 
     /// Prints results in the chosen format. Tables show times in `zone`, or in UTC.

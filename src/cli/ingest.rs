@@ -2,6 +2,7 @@
 
 use super::inputs::{self, Inputs};
 use super::output::Row;
+use super::remote::Remote;
 use super::{App, Result, account};
 
 const EXAMPLES: &str = "\
@@ -24,6 +25,8 @@ pub struct Args {
     rebuild: bool,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    pub remote: Remote,
 }
 
 impl Args {

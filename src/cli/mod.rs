@@ -12,6 +12,7 @@ mod completions;
 mod cost;
 mod elastic;
 mod error;
+mod executor;
 mod export;
 mod findings;
 mod generate;
@@ -28,9 +29,11 @@ mod plan;
 mod prices;
 mod pricing;
 mod progress;
+mod remote;
 mod report;
 mod results;
 mod run;
+mod scheduler;
 mod scope;
 mod shell;
 mod signals;
@@ -83,13 +86,31 @@ enum Command {
     Report(report::Args),
     Export(export::Args),
     Generate(generate::Args),
+    Scheduler(scheduler::Args),
+    Executor(executor::Args),
     Completions(completions::Args),
+}
+
+impl Command {
+    /// The URL of `--remote`.
+    fn remote(&self) -> Option<&str> {
+        match self {
+            Self::Ingest(ingest::Args { remote, .. })
+            | Self::Analyze(analyze::Args { remote, .. })
+            | Self::Sql(sql::Args { remote, .. })
+            | Self::Sweep(sweep::Args { remote, .. }) => remote.url.as_deref(),
+            _ => None,
+        }
+    }
 }
 
 pub fn main() -> ExitCode {
     let Cli { command, settings } = Cli::parse();
-    let app = App::new(settings);
+    let mut app = App::new(settings);
     signals::watch(&app.context);
+    if let Some(Err(failure)) = command.remote().map(|url| app.connect(url)) {
+        return app.finish(Err(failure));
+    }
     let outcome = match command {
         Command::Run(args) => args.run(&app),
         Command::Ingest(args) => args.run(&app),
@@ -107,6 +128,8 @@ pub fn main() -> ExitCode {
         Command::Report(args) => args.run(&app),
         Command::Export(args) => args.run(&app),
         Command::Generate(args) => args.run(&app),
+        Command::Scheduler(args) => args.run(&app),
+        Command::Executor(args) => args.run(&app),
         Command::Completions(args) => args.run(),
     };
     app.finish(outcome)

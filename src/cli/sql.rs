@@ -6,6 +6,7 @@ use jobcast::analysis::Session;
 
 use super::inputs::{self, Inputs};
 use super::output::Style;
+use super::remote::Remote;
 use super::results::{Destination, blame, parse_assignment};
 use super::scope::Size;
 use super::{App, Failure, Result, account, shell};
@@ -41,6 +42,8 @@ pub struct Args {
     size: Size,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    pub remote: Remote,
 }
 
 impl Args {
@@ -84,7 +87,7 @@ impl Args {
         for (name, input) in &self.tables {
             stores.push((Some(name), self.inputs.open(app, std::slice::from_ref(input))?));
         }
-        let mut session = Session::new(&app.context, &stores[0].1, &scope)?;
+        let mut session = app.session(&stores[0].1, &scope)?;
         account::selection(app, &stores[0].1, &scope.selection)?;
         for (name, store) in &stores {
             if let Some(name) = name {

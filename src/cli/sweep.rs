@@ -5,6 +5,7 @@ use jobcast::study::{Label, StudyError, Sweep};
 use super::findings::{self, Measuring};
 use super::inputs::{self, Inputs};
 use super::machine::{self, Machine, Resolver, Setting};
+use super::remote::Remote;
 use super::{App, Failure, Result, account};
 
 const EXAMPLES: &str = "\
@@ -30,12 +31,17 @@ pub struct Args {
     machine: Machine<true>,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    pub remote: Remote,
 }
 
 impl Args {
     pub fn run(self, app: &App) -> Result {
         let (sweep, output) = (self.sweep(app)?, self.measuring.output(app)?);
         sweep.validate(output.as_ref())?;
+        if self.results && self.remote.url.is_some() {
+            app.note("--results are simulated again and written by this machine, not the cluster");
+        }
         let (store, read) = self.inputs.ingest(app, &self.names)?.open(&app.context)?;
         let found = sweep.run(&app.context, &store, output.as_ref());
         found.iter().for_each(|found| findings::tell_trust(app, found));

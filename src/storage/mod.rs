@@ -27,6 +27,8 @@ pub(crate) use address::{Address, ObjectAddress};
 pub use compression::Packer;
 pub(crate) use compression::{Content, unpack};
 pub use error::StorageError;
+#[cfg(feature = "distributed")]
+pub(crate) use error::cause;
 pub(crate) use input::{Input, Source};
 pub use location::Location;
 pub(crate) use location::{Object, PendingPut, PendingRead};

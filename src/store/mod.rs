@@ -10,7 +10,7 @@ mod filter;
 mod hours;
 mod ingest;
 mod manifest;
-mod parcel;
+pub(crate) mod parcel;
 mod part;
 mod rejects;
 mod sort;

@@ -41,7 +41,7 @@ pub(super) fn scalar_functions(calendar: &Calendar) -> [ScalarUDF; 5] {
     ]
 }
 
-pub(super) fn function(
+fn function(
     name: &str,
     inputs: Vec<DataType>,
     output: DataType,

@@ -24,11 +24,15 @@ use crate::analysis::spill::Spill;
 const LARGE_BYTES: usize = 4 << 10;
 
 /// Both aggregates. Their partial results name places in `spill`, so a query must use only one.
-pub(in crate::analysis) fn percentile_functions(spill: Spill) -> [AggregateUDF; 2] {
+/// Where they are `merged_elsewhere`, only the merging spills.
+pub(in crate::analysis) fn percentile_functions(
+    spill: Spill,
+    merged_elsewhere: bool,
+) -> [AggregateUDF; 2] {
     let spill = Arc::new(spill);
     [false, true].map(|several| {
         let signature = Signature::user_defined(Volatility::Immutable);
-        Percentile { several, signature, spill: Arc::clone(&spill) }.into()
+        Percentile { several, merged_elsewhere, signature, spill: Arc::clone(&spill) }.into()
     })
 }
 
@@ -36,6 +40,7 @@ pub(in crate::analysis) fn percentile_functions(spill: Spill) -> [AggregateUDF; 
 struct Percentile {
     /// Whether it gives a list.
     several: bool,
+    merged_elsewhere: bool,
     signature: Signature,
     spill: Arc<Spill>,
 }
@@ -54,6 +59,7 @@ impl Percentile {
         Ok(Tallies {
             percents: percents.collect::<Result<_>>()?,
             several: self.several,
+            merged_elsewhere: self.merged_elsewhere,
             groups: Vec::new(),
             memory: Memory { small: 0, large: 0, spill: Arc::clone(&self.spill) },
         })
@@ -126,6 +132,7 @@ impl Hash for Percentile {
 struct Tallies {
     percents: Vec<f64>,
     several: bool,
+    merged_elsewhere: bool,
     groups: Vec<Tally>,
     memory: Memory,
 }
@@ -180,7 +187,7 @@ impl Tallies {
             (0, None) => rows.for_each(&mut add),
             _ => rows.filter(|&row| counts(values, filter, row)).for_each(&mut add),
         }
-        self.keep_to_budget()
+        if self.merged_elsewhere { Ok(()) } else { self.keep_to_budget() }
     }
 
     fn merge(&mut self, states: &ArrayRef, group: impl Fn(usize) -> usize) -> Result<()> {
@@ -281,7 +288,9 @@ impl GroupsAccumulator for Tallies {
     }
 
     fn size(&self) -> usize {
-        self.groups.capacity() * size_of::<Tally>() + self.memory.small
+        // What cannot go to the file has to answer to the pool.
+        let large = if self.merged_elsewhere { self.memory.large } else { 0 };
+        self.groups.capacity() * size_of::<Tally>() + self.memory.small + large
     }
 }
 

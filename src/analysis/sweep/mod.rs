@@ -12,7 +12,7 @@ mod peak;
 mod queue;
 mod shared;
 mod sizes;
-mod table;
+pub(super) mod table;
 mod timeline;
 
 use std::ops::Range;

@@ -36,8 +36,8 @@ struct Function {
     dataset: Arc<Dataset>,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Kind {
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub(in crate::analysis) enum Kind {
     Timeline(Interval),
     Nodes,
     Licenses,
@@ -65,7 +65,23 @@ impl TableFunctionImpl for Function {
                 None => return plan_err!("{name} cannot group by {arg:?}, which is no column"),
             }
         }
-        let Dataset { calendar, context, .. } = &*self.dataset;
+        Ok(Arc::new(Table::new(Arc::clone(&self.dataset), kind, by)?))
+    }
+}
+
+/// One call of a function. Once it is scanned, `schema` is that of the columns in `projection`.
+#[derive(Clone, Debug)]
+pub(in crate::analysis) struct Table {
+    pub dataset: Arc<Dataset>,
+    pub kind: Kind,
+    pub by: Vec<String>,
+    schema: SchemaRef,
+    projection: Vec<usize>,
+}
+
+impl Table {
+    pub fn new(dataset: Arc<Dataset>, kind: Kind, by: Vec<String>) -> Result<Self> {
+        let Dataset { calendar, context, .. } = &*dataset;
         let groups = Groups::new(&by, calendar, context.memory_limit)?;
         let own = match kind {
             Kind::Timeline(_) => timeline::fields(calendar),
@@ -73,19 +89,14 @@ impl TableFunctionImpl for Function {
             Kind::Licenses => licenses::fields(calendar),
         };
         let schema = Arc::new(Schema::new(groups.fields().chain(own).collect::<Vec<Field>>()));
-        let (dataset, projection) = (Arc::clone(&self.dataset), Vec::new());
-        Ok(Arc::new(Table { dataset, kind, by, schema, projection }))
+        Ok(Self { dataset, kind, by, schema, projection: Vec::new() })
     }
-}
 
-/// One call of a function. Once it is scanned, `schema` is that of the columns in `projection`.
-#[derive(Clone, Debug)]
-struct Table {
-    dataset: Arc<Dataset>,
-    kind: Kind,
-    by: Vec<String>,
-    schema: SchemaRef,
-    projection: Vec<usize>,
+    /// The call that gives these columns, or all.
+    pub fn project(&self, projection: Option<&Vec<usize>>) -> Result<Self> {
+        let projection = projection.cloned().unwrap_or((0..self.schema.fields().len()).collect());
+        Ok(Self { schema: Arc::new(self.schema.project(&projection)?), projection, ..self.clone() })
+    }
 }
 
 #[async_trait]
@@ -105,9 +116,8 @@ impl TableProvider for Table {
         _: &[Expr],
         limit: Option<usize>,
     ) -> common::Result<Arc<dyn ExecutionPlan>> {
-        let projection = projection.cloned().unwrap_or((0..self.schema.fields().len()).collect());
-        let schema = Arc::new(self.schema.project(&projection)?);
-        let scan = Arc::new(Self { schema: Arc::clone(&schema), projection, ..self.clone() });
+        let scan = Arc::new(self.project(projection)?);
+        let schema = Arc::clone(&scan.schema);
         Ok(Arc::new(StreamingTableExec::try_new(schema, vec![scan], None, [], false, limit)?))
     }
 }
