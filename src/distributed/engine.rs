@@ -3,12 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use async_trait::async_trait;
 use ballista_core::JobId;
 use ballista_core::serde::protobuf::ShuffleWritePartition;
-use ballista_executor::client_pool::DefaultBallistaClientPool;
 use ballista_executor::execution_engine::{
     DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor,
 };
@@ -19,6 +18,7 @@ use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::prelude::SessionConfig;
 
 use super::failure;
+use super::peers::Peers;
 
 pub(super) struct Engine {
     ballista: DefaultExecutionEngine,
@@ -36,9 +36,8 @@ struct Task {
 
 impl Engine {
     pub(super) fn new(executor: String, log: Sender<String>) -> Self {
-        // Without a pool, a large shuffle can use up the machine's ports.
-        let pool = DefaultBallistaClientPool::with_eviction_thread(Duration::from_secs(30));
-        Self { ballista: DefaultExecutionEngine::with_client_pool(Arc::new(pool)), executor, log }
+        let ballista = DefaultExecutionEngine::with_client_pool(Arc::new(Peers::default()));
+        Self { ballista, executor, log }
     }
 }
 

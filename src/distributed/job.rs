@@ -23,7 +23,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tonic::transport::Channel;
 
 use super::network::{self, PATIENCE};
-use super::{DistributedError, MESSAGE_BYTES, Result, SchedulerUrl, failure};
+use super::{DistributedError, MESSAGE_BYTES, Result, SchedulerUrl, failure, peers};
 use crate::storage::cause;
 
 /// A job whose results were lost before they could be fetched is run up to this often.
@@ -58,21 +58,27 @@ pub(super) fn settings(config: SessionConfig) -> SessionConfig {
         .set_bool("datafusion.optimizer.enable_sort_pushdown", false)
 }
 
+fn connection() -> GrpcClientConfig {
+    GrpcClientConfig {
+        connect_timeout_seconds: PATIENCE.as_secs(),
+        timeout_seconds: 120,
+        http2_keepalive_interval_seconds: 10,
+        max_message_size: MESSAGE_BYTES as usize,
+        io_retries_times: 2,
+        io_retry_wait_time_ms: 100,
+        ..GrpcClientConfig::default()
+    }
+}
+
 impl Link {
     pub(super) async fn open(url: &SchedulerUrl) -> Result<Self> {
         network::greet(url, true).await?;
-        let config = GrpcClientConfig {
-            connect_timeout_seconds: PATIENCE.as_secs(),
-            timeout_seconds: 120,
-            http2_keepalive_interval_seconds: 10,
-            ..GrpcClientConfig::default()
-        };
         let unreachable = |error: tonic::transport::Error| DistributedError::Unreachable {
             url: url.clone(),
             why: cause(&error),
         };
         let endpoint =
-            create_grpc_client_endpoint(format!("http://{}", url.authority()), Some(&config));
+            create_grpc_client_endpoint(format!("http://{}", url.authority()), Some(&connection()));
         let channel = endpoint.map_err(unreachable)?.connect().await.map_err(unreachable)?;
         let scheduler = SchedulerGrpcClient::new(channel)
             .max_encoding_message_size(MESSAGE_BYTES as usize)
@@ -88,9 +94,7 @@ impl Link {
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let mut job = self.submit(plan, config).await?;
         let places = job.results().await?;
-        let SchedulerUrl { host, port } = &self.url;
-        let limit = MESSAGE_BYTES as usize;
-        let proxy = BallistaClient::try_new(host, *port, limit, false, None, 1, 0, 0, 0).await;
+        let proxy = peers::connect(&self.url.host, self.url.port, &connection()).await;
         let proxy = proxy.map_err(|error| self.unreachable(error.to_string()))?;
         let job = Arc::new(job);
         let fetches = futures::stream::iter(places)

@@ -31,6 +31,7 @@ mod executor;
 mod failure;
 mod job;
 mod network;
+mod peers;
 mod remote;
 mod remote_exec;
 mod scheduler;

@@ -13,7 +13,7 @@ fn server() -> String {
     address
 }
 
-fn direct() -> Sandbox {
+pub fn direct() -> Sandbox {
     let mut sandbox = Sandbox::new();
     sandbox.env.insert("AWS_ENDPOINT_URL", format!("http://{}", server()));
     sandbox

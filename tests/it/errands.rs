@@ -183,3 +183,11 @@ fn a_sweep_has_the_same_figures_to_the_last_bit() {
     let rows = |context: &Context| sweep.run(context, &store, None).unwrap().rows();
     assert_eq!(rows(&remote(Stutterer::default())), rows(&Context::default()));
 }
+
+#[cfg(not(feature = "distributed"))]
+#[test]
+fn a_build_without_the_feature_says_how_to_get_it() {
+    for line in ["scheduler", "executor df://127.0.0.1", "sql store --remote df://127.0.0.1"] {
+        Sandbox::new().fails(line, 2, &["--features distributed"]);
+    }
+}

@@ -21,6 +21,8 @@ mod planning;
 mod prices;
 mod proxy;
 mod queries;
+#[cfg(feature = "distributed")]
+mod remote;
 mod replay;
 mod report;
 mod scenarios;
