@@ -76,7 +76,9 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
-        let found = travel::scalar_function(&self.context, name, &String::from_utf8_lossy(bytes))?;
+        let ours =
+            |bytes| travel::scalar_function(&self.context, name, &String::from_utf8_lossy(bytes));
+        let found = if bytes.is_empty() { None } else { ours(bytes)? };
         found.map(Arc::new).ok_or_else(|| unknown(name))
     }
 

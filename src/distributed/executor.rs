@@ -4,11 +4,13 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
 
+use ballista_core::registry::BallistaFunctionRegistry;
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
 use ballista_executor::metrics::ExecutorMetricCollectionPolicy;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::prelude::SessionConfig;
+use datafusion::prelude::{SessionConfig, SessionContext};
 use tokio::time::{Instant, timeout};
 
 use super::codec::Codec;
@@ -21,6 +23,8 @@ use crate::store::Context;
 
 /// Ballista ends an executor whose heartbeat has failed five times in a row.
 const HEARTBEAT_S: u64 = 2;
+/// How long it has to take its leave of the scheduler.
+const FAREWELL: Duration = Duration::from_secs(2);
 
 /// A node that does the work.
 #[derive(Clone, Debug)]
@@ -38,8 +42,9 @@ impl Executor {
         Self { scheduler, listen }
     }
 
-    /// Runs until the process gets SIGINT or SIGTERM, or the scheduler is gone. It does as many
-    /// tasks at once as the context has threads, and each may use the context's memory limit.
+    /// Runs until the context is interrupted or the scheduler is gone. Ballista itself also ends it
+    /// on SIGINT and SIGTERM, and then tells the scheduler at once. It does as many tasks at a time
+    /// as the context has threads, and each may use the context's memory limit.
     /// `log` is told when it has joined, and of each task.
     pub fn serve(&self, context: &Context, log: impl Fn(&str) + Sync) -> Result<()> {
         network::wait_in(context, network::greet(&self.scheduler, false))?;
@@ -50,24 +55,25 @@ impl Executor {
         let (log, stopped) = (&log, |why| DistributedError::Stopped { node: "executor", why });
         network::wait(async move {
             let mut node = Box::pin(start_executor_process(Arc::clone(&config)));
-            let mut heard = None;
+            let (mut heard, mut wanted) = (None, Instant::now());
             loop {
                 let ended = timeout(POLL, &mut node).await;
                 if config.health.is_ready() && heard.replace(Instant::now()).is_none() {
                     log(&format!("executor {} has joined {}", config.executor_id, self.scheduler));
                 }
                 lines.try_iter().for_each(|line| log(&line));
-                // Ballista would wait for the tasks in hand, whose results nobody can fetch.
-                let orphaned = heard.is_some_and(|it| it.elapsed().as_secs() > 8 * HEARTBEAT_S);
+                let told = context.check().is_err();
+                wanted = if told { wanted } else { Instant::now() };
+                // Ballista would wait for the tasks in hand, whose results nobody will fetch.
+                let overdue = wanted.elapsed() > FAREWELL
+                    || heard.is_some_and(|heard| heard.elapsed().as_secs() > 8 * HEARTBEAT_S);
                 match ended {
                     Ok(Err(error)) => return Err(stopped(error.to_string())),
-                    Ok(Ok(())) if context.check().is_err() => return Ok(()),
-                    Ok(Ok(())) => break,
-                    Err(_) if orphaned => break,
-                    Err(_) => {}
+                    Err(_) if !overdue => {}
+                    _ if told => return Ok(()),
+                    _ => return Err(stopped(format!("it has lost touch with {}", self.scheduler))),
                 }
             }
-            Err(stopped(format!("it has lost touch with {}", self.scheduler)))
         })
     }
 
@@ -94,6 +100,8 @@ impl Executor {
             .with_max_spill_merge_fan_in(32)
             .build_arc()?;
         let environment = move |_: &SessionConfig| Ok(Arc::clone(&environment));
+        // Ballista's own list lacks the functions on lists.
+        let functions = BallistaFunctionRegistry::from(&SessionContext::new().state());
         let threads = context.threads.max(1);
         Ok(ExecutorProcessConfig {
             executor_id: id.clone(),
@@ -114,6 +122,7 @@ impl Executor {
             grpc_max_decoding_message_size: MESSAGE_BYTES,
             grpc_max_encoding_message_size: MESSAGE_BYTES,
             override_execution_engine: Some(Arc::new(Engine::new(id, log))),
+            override_function_registry: Some(Arc::new(functions)),
             override_runtime_producer: Some(Arc::new(environment)),
             override_physical_codec: Some(Arc::new(Codec::new(context))),
             ..ExecutorProcessConfig::default()

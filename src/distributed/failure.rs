@@ -9,7 +9,6 @@ use object_store::Error::NotFound;
 use parquet::errors::ParquetError;
 use url::form_urlencoded;
 
-use crate::analysis::AnalysisError;
 use crate::storage::cause;
 use crate::store::StoreError;
 
@@ -22,8 +21,11 @@ pub(super) fn describe(error: &DataFusionError) -> Option<String> {
     let mut chain = std::iter::successors(Some(root as &dyn std::error::Error), |it| it.source());
     Some(match root {
         DataFusionError::IoError(_) => return None,
-        DataFusionError::External(inner) if inner.is::<BallistaError>() => return None,
-        DataFusionError::External(inner) if inner.is::<AnalysisError>() => inner.to_string(),
+        DataFusionError::External(inner) if let Some(inner) = inner.downcast_ref() => match inner {
+            BallistaError::DataFusionError(error) => return describe(error),
+            BallistaError::ArrowError(error) => error.to_string(),
+            _ => return None,
+        },
         DataFusionError::ResourcesExhausted(_) => {
             "the query needs more memory than its --memory-limit allows a task".to_owned()
         }
