@@ -156,7 +156,8 @@ impl Scheduler<Elastic> for Dispatch {
 
     fn schedule(&mut self, round: &mut Round<'_, Elastic>) -> Option<Micros> {
         let (now, (machine, decisions)) = (round.now(), round.machine_and_decisions());
-        machine.tidy(self.ended.drain(..), now, &mut decisions.billing, &mut self.leaving);
+        machine.tidy(&self.ended, now, &mut decisions.billing, &mut self.leaving);
+        self.ended.clear();
         self.fill_servers(round);
         self.fill_cloud(round);
         // Unless a job waits for its place under the cap, an instance can be cleared away late.

@@ -141,10 +141,16 @@ impl Line {
     pub fn next(&self, after: Option<(Rank, GroupId)>) -> Option<(Rank, GroupId)> {
         match after {
             None => self.order.first().copied(),
-            Some(place) => {
-                self.order.range((Bound::Excluded(place), Bound::Unbounded)).next().copied()
-            }
+            place => self.after(place).next(),
         }
+    }
+
+    /// The groups in order, from the first or from after a place.
+    #[inline]
+    pub fn after(&self, place: Option<(Rank, GroupId)>) -> impl Iterator<Item = (Rank, GroupId)> {
+        self.order
+            .range((place.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded))
+            .copied()
     }
 
     /// The group of `set` that comes first.

@@ -13,6 +13,8 @@ use crate::job::Micros;
 use crate::sim::lanes;
 use crate::sim::machine::nodes::{NodeJob, Nodes};
 
+const LOOK_AHEAD: usize = 16;
+
 /// The reservations of one cycle.
 pub(super) trait Plan: Send {
     /// Takes in the machine's journal, and clears it.
@@ -44,6 +46,8 @@ pub(super) struct Cycle {
     /// The last first job of a group to be visited, and the later jobs of groups, by index.
     visited: Option<(Rank, GroupId)>,
     behind: BinaryHeap<Reverse<(Rank, GroupId, usize)>>,
+    /// The first jobs that follow `visited`, looked up together. A start outdates them.
+    ahead: VecDeque<(Rank, GroupId)>,
     /// The jobs whose reservations have been put off.
     owed: VecDeque<NodeJob>,
 }
@@ -70,6 +74,7 @@ impl Cycle {
                 Visit::No => lanes::remove(&mut self.hopeful, id),
                 Visit::Yes if is_hopeful && self.place(&job, plan, machine, now) => {
                     desk.start_first(id);
+                    self.ahead.clear();
                     plan.follow(desk.machine(), now);
                     if desk.line.members(id) == 0 {
                         lanes::remove(&mut self.hopeful, id);
@@ -90,20 +95,24 @@ impl Cycle {
         plan.discard(now);
         self.visited = None;
         self.behind.clear();
+        self.ahead.clear();
         self.owed.clear();
         desk.line.len() < waiting
     }
 
     #[inline]
     fn next(&mut self, line: &Line) -> Option<(GroupId, usize)> {
-        let first = line.next(self.visited);
+        if self.ahead.is_empty() {
+            self.ahead.extend(line.after(self.visited).take(LOOK_AHEAD));
+        }
+        let first = self.ahead.front().copied();
         match self.behind.peek() {
             Some(&Reverse((rank, id, index))) if first.is_none_or(|first| rank < first.0) => {
                 self.behind.pop();
                 Some((id, index))
             }
             _ => {
-                self.visited = Some(first?);
+                self.visited = Some(self.ahead.pop_front()?);
                 first.map(|(_, id)| (id, 0))
             }
         }

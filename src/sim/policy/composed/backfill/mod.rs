@@ -1,5 +1,6 @@
 //! The kinds of backfilling: which jobs may start before one that is ahead of them.
 
+mod book;
 mod conservative;
 mod cycle;
 mod easy;

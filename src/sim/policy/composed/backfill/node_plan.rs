@@ -1,24 +1,19 @@
 //! Slurm's plan: a waiting job reserves whole nodes, from when the running jobs there have left it
 //! room.
-//!
-//! Of a node's reservations only the first start and the last end are kept, so a later job is
-//! reserved before them or after them, never between. That makes the plan two columns, in seconds,
-//! and a reservation one SIMD sweep.
 
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
 use foldhash::HashMap;
 
+use super::book::{Book, FAR, Wanted};
 use super::cycle::Plan;
 use super::profile::Profile;
 use crate::cluster::SlurmSettings;
 use crate::job::{Micros, SECOND};
 use crate::sim::lanes::{self, LANES, Lanes, above, bits};
-use crate::sim::machine::nodes::{Layout, Leave, Need, NodeJob, Nodes, Shape};
+use crate::sim::machine::nodes::{Layout, Need, NodeJob, Nodes, Shape};
 
-/// Later than any time in the plan: 34 years from its epoch.
-const FAR: i32 = 1 << 30;
 /// The epoch is moved before the clock or a count gets this far, and longer limits count as this.
 const SPAN: i32 = 1 << 27;
 /// The most units whose ready times, and shapes whose layouts, are kept.
@@ -30,6 +25,16 @@ struct Ready {
     /// The nodes that are large enough. The others never have room.
     able: Vec<u64>,
     changes: i32,
+    /// What was found for jobs of this unit, in the cycle of that number.
+    found: (u64, Vec<Found>),
+}
+
+/// So many nodes were not to be had for that length before `start`. A cycle only takes room away,
+/// so neither are more, or for longer.
+struct Found {
+    nodes: u32,
+    length: i32,
+    start: i32,
 }
 
 pub(super) struct NodePlan {
@@ -39,38 +44,30 @@ pub(super) struct NodePlan {
     changes: i32,
     changed: Vec<Lanes>,
     /// By unit, class, and the count of units where that bears on a unit.
-    ready: HashMap<([i32; 3], u32, u32), Ready>,
+    ready: HashMap<(u128, u32), Ready>,
     /// How flexible jobs are laid over nodes.
     laid_out: HashMap<Shape, Need>,
     book: Book,
+    cycles: u64,
+    level: Level,
     /// The instant of second 0.
     epoch: Option<Micros>,
     resolution: i32,
     window: Micros,
 }
 
-/// The reservations.
-struct Book {
-    first: Vec<Lanes>,
-    last: Vec<Lanes>,
-    is_blank: bool,
-    /// Each node's earliest start in the last sweep.
-    starts: Vec<Lanes>,
-    level: Level,
-}
-
 impl NodePlan {
     pub fn new(layout: &Arc<Layout>, settings: &SlurmSettings) -> Self {
-        let column = |value| vec![[value; LANES]; layout.up.len()];
-        let (first, last, starts) = (column(FAR), column(0), column(FAR));
         Self {
             layout: Arc::clone(layout),
             running: Profile::new(layout, false),
             changes: 0,
-            changed: column(0),
+            changed: vec![[0; LANES]; layout.up.len()],
             ready: HashMap::default(),
             laid_out: HashMap::default(),
-            book: Book { first, last, is_blank: true, starts, level: Level::new() },
+            book: Book::new(layout.up.len()),
+            cycles: 0,
+            level: Level::new(),
             epoch: None,
             resolution: (settings.bf_resolution / SECOND).clamp(1, SPAN.into()) as i32,
             window: settings.bf_window,
@@ -114,7 +111,7 @@ impl Plan for NodePlan {
     fn follow(&mut self, machine: &mut Nodes, now: Micros) {
         let is_spent =
             |&mut epoch: &mut Micros| seconds(now, epoch) >= SPAN || self.changes >= SPAN;
-        if self.book.is_blank && self.epoch.take_if(is_spent).is_some() {
+        if self.book.is_blank() && self.epoch.take_if(is_spent).is_some() {
             self.ready.clear();
             self.changed.fill([0; LANES]);
             self.changes = 0;
@@ -132,7 +129,7 @@ impl Plan for NodePlan {
 
     fn place_now(&mut self, job: &NodeJob, machine: &mut Nodes, now: Micros) -> bool {
         let end = seconds(now, self.epoch.unwrap_or(now)) + length(job);
-        machine.place(job, &Until { book: &self.book, end })
+        machine.place(job, &self.book.until(end))
     }
 
     fn reserve(&mut self, job: &NodeJob, machine: &mut Nodes, now: Micros) {
@@ -140,7 +137,11 @@ impl Plan for NodePlan {
         let epoch = self.epoch.unwrap_or(now);
         let shape = &job.demand.shape;
         let is_split = shape.flexible || machine.classes.of(shape).has_named();
-        let key = (shape.unit, shape.class, if is_split { shape.units } else { 0 });
+        let unit = shape
+            .unit
+            .iter()
+            .fold(shape.class.into(), |key, &it| key << 32 | u128::from(it as u32));
+        let key = (unit, if is_split { shape.units } else { 0 });
         if self.ready.len() == KEPT && !self.ready.contains_key(&key) {
             self.ready.clear();
         }
@@ -152,10 +153,20 @@ impl Plan for NodePlan {
                 times: vec![[FAR; LANES]; self.changed.len()],
                 able: able.collect(),
                 changes: -1,
+                found: Default::default(),
             }
         });
+        let (cycle, found) = &mut ready.found;
+        if std::mem::replace(cycle, self.cycles) != self.cycles {
+            found.clear();
+        }
+        let smaller = found.iter().filter(|it| it.nodes <= need.units && it.length <= length);
+        let floor = smaller.map(|it| it.start).max().unwrap_or(0);
+        if floor == FAR {
+            return;
+        }
         if ready.changes < self.changes {
-            dispatch!(self.book.level, simd => for (block, changed) in self.changed.iter().enumerate() {
+            dispatch!(self.level, simd => for (block, changed) in self.changed.iter().enumerate() {
                 for node in bits(block, above(simd, changed, ready.changes) & ready.able[block]) {
                     ready.times[block][node % LANES] = seconds(self.running.ready(node, &need), epoch);
                 }
@@ -163,23 +174,23 @@ impl Plan for NodePlan {
             ready.changes = self.changes;
         }
 
-        let (book, nodes) = (&mut self.book, need.units as usize);
+        let (book, nodes) = (&mut self.book, need.units);
+        let wanted = Wanted { ready: &ready.times, able: &ready.able, nodes, length };
         let seek = |area: &[u64], from, before| {
-            let start = book.earliest(
-                ready,
-                area,
-                nodes,
-                length,
-                seconds(from, epoch),
-                seconds(before, epoch),
-            )?;
+            let from = seconds(from, epoch).max(floor);
+            let start = book.earliest(&wanted, area, from, seconds(before, epoch))?;
             Some(epoch + Micros::from(start) * SECOND)
         };
         let window = self.window.min(Micros::from(SPAN) * SECOND);
-        let Some((start, area)) = machine.earliest(job, now + window + 1, seek) else { return };
-        let start = seconds(start, epoch);
+        let place = machine.earliest(job, now + window + 1, seek);
+        let start = place.as_ref().map_or(FAR, |&(start, _)| seconds(start, epoch));
+        // For one node, a floor saves nothing unless it rules the job out.
+        if start > floor && (nodes > 1 || start == FAR) {
+            found.push(Found { nodes, length, start });
+        }
+        let Some((_, area)) = place else { return };
         if !self.layout.domains.is_empty() {
-            book.sweep(ready, &area, length, start);
+            book.sweep(&wanted, &area, start);
         }
         let round_down = |time: i32| time - time % self.resolution;
         book.enter(
@@ -191,113 +202,7 @@ impl Plan for NodePlan {
     }
 
     fn discard(&mut self, _: Micros) {
-        if !std::mem::replace(&mut self.book.is_blank, true) {
-            self.book.first.fill([FAR; LANES]);
-            self.book.last.fill([0; LANES]);
-        }
-    }
-}
-
-impl Book {
-    /// The earliest second in [from, before) at which so many `nodes` can all start.
-    fn earliest(
-        &mut self,
-        ready: &Ready,
-        area: &[u64],
-        nodes: usize,
-        length: i32,
-        mut from: i32,
-        before: i32,
-    ) -> Option<i32> {
-        while from < before {
-            let soonest = self.sweep(ready, area, length, from);
-            if nodes == 1 {
-                return (soonest < before).then_some(soonest);
-            }
-            // By then some of the sooner ones may be too near a reservation, so it is tried again.
-            match self.nth_start(nodes, soonest, before) {
-                start if start == from => return Some(start),
-                start => from = start,
-            }
-        }
-        None
-    }
-
-    /// The second in [low, high] by which the last sweep let so many `nodes` start, or else `high`.
-    fn nth_start(&self, nodes: usize, mut low: i32, mut high: i32) -> i32 {
-        dispatch!(self.level, simd => {
-            // The answer is often the first second, so that is tried first.
-            let mut middle = low;
-            while low < high {
-                let mut able = 0;
-                for starts in &self.starts {
-                    able += above(simd, starts, middle).count_zeros() as usize;
-                }
-                (low, high) = if able >= nodes { (low, middle) } else { (middle + 1, high) };
-                middle = low.midpoint(high);
-            }
-            high
-        })
-    }
-
-    /// Works out each node's earliest start from `from` on, and returns the least.
-    fn sweep(&mut self, ready: &Ready, area: &[u64], length: i32, from: i32) -> i32 {
-        dispatch!(self.level, _ => {
-            let mut soonest = [FAR; LANES];
-            for (block, starts) in self.starts.iter_mut().enumerate() {
-                if area[block] & ready.able[block] == 0 {
-                    *starts = [FAR; LANES];
-                    continue;
-                }
-                let (times, first, last) = (&ready.times[block], &self.first[block], &self.last[block]);
-                let mut found = [0; LANES];
-                for lane in 0..LANES {
-                    let start = times[lane].max(from);
-                    let after = start.max(last[lane]);
-                    found[lane] = if start + length <= first[lane] { start } else { after };
-                }
-                *starts = found;
-                if ready.able[block] & !area[block] != 0 {
-                    bits(0, !area[block]).for_each(|lane| starts[lane] = FAR);
-                }
-                for lane in 0..LANES {
-                    soonest[lane] = soonest[lane].min(starts[lane]);
-                }
-            }
-            soonest.into_iter().fold(FAR, i32::min)
-        })
-    }
-
-    /// Reserves over [from, until) the first so many `nodes` that the last sweep let start by `start`.
-    fn enter(&mut self, mut nodes: usize, start: i32, from: i32, until: i32) {
-        let (first, last) = (self.first.as_flattened_mut(), self.last.as_flattened_mut());
-        dispatch!(self.level, simd => for (block, starts) in self.starts.iter().enumerate() {
-            for node in bits(block, !above(simd, starts, start)).take(nodes) {
-                (first[node], last[node]) = (first[node].min(from), last[node].max(until));
-                nodes -= 1;
-            }
-            if nodes == 0 {
-                break;
-            }
-        });
-        self.is_blank = false;
-    }
-}
-
-/// Leave to use the nodes that are not reserved before `end`.
-struct Until<'a> {
-    book: &'a Book,
-    end: i32,
-}
-
-impl Leave for Until<'_> {
-    #[inline]
-    fn nodes(&self, block: usize, nodes: u64, _: &Need) -> u64 {
-        nodes
-            & dispatch!(self.book.level, simd => above(simd, &self.book.first[block], self.end - 1))
-    }
-
-    fn units(&self, _: usize, _: &Need) -> u32 {
-        u32::MAX
+        self.cycles += 1;
+        self.book.clear();
     }
 }
