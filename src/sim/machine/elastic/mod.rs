@@ -8,6 +8,8 @@ mod instances;
 mod servers;
 mod shelves;
 
+use std::hint::black_box;
+
 use foldhash::HashMap;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -25,6 +27,8 @@ use crate::sim::{Arrivals, Billing, Charge, Decisions, Fleet, Host, Rejection, R
 
 /// A job that has been interrupted this often goes on demand, so that every job ends.
 const SPOT_ATTEMPTS: u32 = 3;
+/// The most attempts of one round whose records are fetched ahead: few enough to stay in the cache.
+const MOST_FETCHED: usize = 256;
 const NONE: u32 = u32::MAX;
 
 /// The cores, memory and GPUs of one host.
@@ -152,13 +156,14 @@ impl Elastic {
     #[inline]
     pub fn tidy(
         &mut self,
-        ended: impl Iterator<Item = Stay>,
+        ended: &[Stay],
         now: Micros,
         billing: &mut Billing,
         requeued: &mut Vec<ElasticJob>,
     ) {
         self.rack.forget_freed();
-        for stay in ended {
+        self.fetch(&ended[..ended.len().min(MOST_FETCHED)]);
+        for &stay in ended {
             self.vacate(stay, now, billing);
             if !stay.interrupted {
                 self.accounts.settle(stay.account, 0.0, billing);
@@ -173,6 +178,20 @@ impl Elastic {
             }
         }
         self.instances.expire(now, (&mut self.accounts, billing));
+    }
+
+    /// Reads what [`vacate`](Self::vacate) will. With many instances alive each read misses the
+    /// cache, and in these short loops the misses overlap.
+    #[inline]
+    fn fetch(&mut self, stays: &[Stay]) {
+        for stay in stays {
+            black_box((*self.accounts.charge(stay.account), self.berths[stay.berths]));
+        }
+        for stay in stays {
+            if let Host::Instance(..) = self.accounts.charge(stay.account).host {
+                black_box(self.instances.groups[self.berths[stay.berths].host]);
+            }
+        }
     }
 
     #[inline]
