@@ -156,7 +156,7 @@ fn count_to<S: Simd>(simd: S, values: &[i32], bound: i32) -> u32 {
     for vectors in values.chunks_exact(sums.len() * S::i32s::LEN) {
         for (sum, vector) in sums.iter_mut().zip(vectors.chunks_exact(S::i32s::LEN)) {
             // A lane of a mask is -1 where it is true.
-            *sum = *sum - S::i32s::from_slice(simd, vector).simd_lt(bound + 1).to_vector();
+            *sum -= S::i32s::from_slice(simd, vector).simd_lt(bound + 1).to_vector();
         }
     }
     (sums[0] + sums[1] + sums[2] + sums[3]).reduce_sum() as u32
