@@ -78,7 +78,16 @@ impl Book {
 
     /// The second in [low, high) by which the last sweep let so many `nodes` start, or else `high`.
     fn nth_start(&self, nodes: u32, low: i32, high: i32) -> i32 {
-        dispatch!(self.level, simd => nth(simd, self.starts.as_flattened(), nodes, low, high))
+        dispatch!(self.level, simd => {
+            // The least start of each lane is another node's, so these give a bound at a small part
+            // of the cost. For a few nodes it is mostly the answer.
+            let mut least = [FAR; LANES];
+            for starts in &self.starts {
+                least.iter_mut().zip(starts).for_each(|(least, &start)| *least = start.min(*least));
+            }
+            let high = nth(simd, &least, nodes, low, high);
+            nth(simd, self.starts.as_flattened(), nodes, low, high)
+        })
     }
 
     /// Works out each node's earliest start from `from` on, and returns the least.
