@@ -75,7 +75,9 @@ def easy(work: Path, trace: Path, least_jobs: int) -> float:
     log, store, baseline = work / "trace.swf", work / "trace", build_baseline(work)
     cores = prepare(trace, least_jobs, log)
     jobcast("ingest", log, "--rebuild", "-o", store)
-    ours = jobcast("simulate", store, "--cores", cores).row()["mean_wait_s"]
+    summary = jobcast("simulate", store, "--cores", cores).row()
+    ours = summary["mean_wait_s"]
+    print(f"  {ours * summary['jobs'] / summary['makespan_s']:,.0f} jobs wait on average")
     theirs = float(measure([baseline, log, cores]).stdout.split()[1])
     if abs(ours - theirs) > 0.01:
         sys.exit(f"{trace.name}: the mean wait is {ours} here and {theirs} in the baseline")
