@@ -79,11 +79,14 @@ def duckdb(sql: str) -> Run:
 
 
 def duckdb_sort(log: Path, output: Path) -> Run:
-    """DuckDB's way from a job CSV to sorted Parquet."""
+    """DuckDB's way from a generated job CSV to Parquet in order of arrival.
+
+    It skips the two durations, which follow from the times, and which it cannot read past a day.
+    """
     return duckdb(
         f"set temp_directory = {quoted(output.with_suffix('.spill'))};"
-        f"copy (from {quoted(log)} order by eligible_time, job_id) "
-        f"to {quoted(output)} (compression zstd)"
+        f"copy (select * exclude (wait_time, run_time) from {quoted(log)} "
+        f"order by submit_time, job_id) to {quoted(output)} (compression zstd)"
     )
 
 

@@ -88,11 +88,12 @@ def easy(work: Path, trace: Path, least_jobs: int) -> float:
 
 
 def generated_queues(work: Path, targets: Targets) -> None:
-    for queue, jobs, load, least in (("shallow", 200_000, 0.7, 1.25), ("deep", 200_000, 0.99, 4)):
-        trace = work / f"{queue}.swf"
-        jobcast("generate", "--jobs", jobs, "--cores", 4096, "--load", load, "-o", trace)
-        ratio = easy(work, trace, JOBS if queue == "shallow" else JOBS // 2)
-        targets.at_least(f"EASY with a {queue} queue, times the baseline's speed", ratio, least)
+    for cores, load, least in ((4096, 0.7, 1.25), (4096, 0.99, 4), (30_000, 0.99, 4)):
+        trace = work / "generated.swf"
+        jobcast("generate", "--jobs", 200_000, "--cores", cores, "--load", load, "-o", trace)
+        ratio = easy(work, trace, JOBS)
+        what = f"EASY on {cores:,} cores at {load:.0%} load, times the baseline's speed"
+        targets.at_least(what, ratio, least)
 
 
 def scaling(work: Path, targets: Targets) -> None:
