@@ -75,9 +75,9 @@ def easy(work: Path, trace: Path, least_jobs: int) -> float:
     log, store, baseline = work / "trace.swf", work / "trace", build_baseline(work)
     cores = prepare(trace, least_jobs, log)
     jobcast("ingest", log, "--rebuild", "-o", store)
-    summary = jobcast("simulate", store, "--cores", cores).row()
-    ours = summary["mean_wait_s"]
-    print(f"  {ours * summary['jobs'] / summary['makespan_s']:,.0f} jobs wait on average")
+    ours = jobcast("simulate", store, "--cores", cores).row()["mean_wait_s"]
+    logged = jobcast("analyze", store, "-q", "summary").row()
+    print(f"  {ours * logged['jobs'] / logged['makespan_s']:,.0f} jobs wait on average")
     theirs = float(measure([baseline, log, cores]).stdout.split()[1])
     if abs(ours - theirs) > 0.01:
         sys.exit(f"{trace.name}: the mean wait is {ours} here and {theirs} in the baseline")
@@ -88,8 +88,9 @@ def easy(work: Path, trace: Path, least_jobs: int) -> float:
 
 
 def generated_queues(work: Path, targets: Targets) -> None:
-    for cores, load, least in ((4096, 0.7, 1.25), (4096, 0.99, 4), (30_000, 0.99, 4)):
-        trace = work / "generated.swf"
+    """Tens, hundreds and thousands of jobs wait. The higher target is for thousands."""
+    for cores, load, least in ((4096, 0.7, 1.25), (4096, 0.99, 1.25), (30_000, 1.15, 4)):
+        trace = work / f"{cores}-{load}.swf"
         jobcast("generate", "--jobs", 200_000, "--cores", cores, "--load", load, "-o", trace)
         ratio = easy(work, trace, JOBS)
         what = f"EASY on {cores:,} cores at {load:.0%} load, times the baseline's speed"
