@@ -28,6 +28,7 @@ from measure import (
     arguments,
     build_baseline,
     duckdb,
+    duckdb_sort,
     hardware,
     jobcast,
     measure,
@@ -130,15 +131,6 @@ def figures(run: Run, log: Log, yardstick: Run | None = None) -> Figures:
     }
 
 
-def duckdb_ingest(work: Path, log: Log) -> Run:
-    output = work / "duckdb.parquet"
-    return duckdb(
-        f"set temp_directory = {quoted(work / 'duckdb.spill')};"
-        f"copy (from read_csv({quoted(log.path)}) order by {log.order}) "
-        f"to {quoted(output)} (compression zstd)"
-    )
-
-
 def duckdb_summary(store: Path, log: Log) -> Run:
     run = duckdb(f"""
         select count(*) as jobs, sum(cores * run) / 3600 as core_hours,
@@ -176,7 +168,8 @@ def climb(
     if any(stage in stages for stage in ("ingest", "analyze", "simulate", "cost")):
         run = jobcast("ingest", log.path, "-o", store, *temporary)
         check("the count of jobs ingested", run.row()["ran"], log.jobs)
-        found = figures(run, log, duckdb_ingest(work, log) if yardsticks else None)
+        theirs = duckdb_sort(log.path, work / "duckdb.parquet", log.order) if yardsticks else None
+        found = figures(run, log, theirs)
         yield "ingest", found | {"bytes_per_job": round(store_bytes(store) / log.jobs, 2)}
 
     if "analyze" in stages:

@@ -78,15 +78,12 @@ def duckdb(sql: str) -> Run:
     return measure([sys.executable, "-c", script, sql])
 
 
-def duckdb_sort(log: Path, output: Path) -> Run:
-    """DuckDB's way from a generated job CSV to Parquet in order of arrival.
-
-    It skips the two durations, which follow from the times, and which it cannot read past a day.
-    """
+def duckdb_sort(log: Path, output: Path, order: str, columns: str = "*") -> Run:
+    """DuckDB's way from a delimited log to sorted Parquet."""
     return duckdb(
         f"set temp_directory = {quoted(output.with_suffix('.spill'))};"
-        f"copy (select * exclude (wait_time, run_time) from {quoted(log)} "
-        f"order by submit_time, job_id) to {quoted(output)} (compression zstd)"
+        f"copy (select {columns} from read_csv({quoted(log)}) order by {order}) "
+        f"to {quoted(output)} (compression zstd)"
     )
 
 

@@ -29,9 +29,11 @@ MACHINE = ("--cores", 30_000, "--load", 0.9)
 def ingest(work: Path, targets: Targets) -> None:
     log, theirs = work / "jobs.csv", work / "duckdb.parquet"
     jobcast("generate", "--jobs", JOBS, *MACHINE, "-o", log)
+    # The two durations follow from the times, and DuckDB cannot read them past a day.
+    columns = "* exclude (wait_time, run_time)"
     ratio = speedup(
         lambda n: jobcast("ingest", log, "-o", work / f"store-{n}"),
-        lambda _: duckdb_sort(log, theirs),
+        lambda _: duckdb_sort(log, theirs, "submit_time, job_id", columns),
     )
     targets.at_least("ingest, times DuckDB's speed", ratio, 1.5)
     size = store_bytes(work / "store-0") / theirs.stat().st_size
