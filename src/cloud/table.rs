@@ -31,7 +31,7 @@ pub struct Provenance {
 }
 
 /// Instance types and their prices in one or more regions.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PriceTable {
     provenance: Provenance,
     /// Each list is in order of name, and not empty.

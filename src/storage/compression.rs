@@ -27,6 +27,15 @@ pub(crate) fn unpack(bytes: ByteStream) -> io::Result<Unpacked> {
     unpack_layer(bytes, 0)
 }
 
+/// Whether a file needs no unpacking, so that an offset in it is one in its text.
+pub(crate) fn is_plain(bytes: ByteStream) -> bool {
+    let is_unchanged = |head: Vec<u8>| match unpack(Box::new(Cursor::new(head.clone()))) {
+        Ok(Unpacked::Stream(text)) => peek(text).is_ok_and(|(text, _)| text == head),
+        _ => false,
+    };
+    peek(bytes).is_ok_and(|(head, _)| is_unchanged(head))
+}
+
 /// Unpacks a stream that has been through `layers` of decompression already.
 fn unpack_layer(bytes: ByteStream, layers: usize) -> io::Result<Unpacked> {
     let (head, bytes) = peek(bytes)?;

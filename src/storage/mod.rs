@@ -31,7 +31,7 @@ pub(crate) use address::{Address, ObjectAddress};
 pub(crate) use bundle::{extract_members, is_bundle};
 pub(crate) use checksum::{ChecksummedFile, split_parquet_name};
 pub use compression::Packer;
-pub(crate) use compression::{Unpacked, unpack};
+pub(crate) use compression::{Unpacked, is_plain, unpack};
 use error::Result;
 pub use error::StorageError;
 #[cfg(feature = "distributed")]

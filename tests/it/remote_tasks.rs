@@ -7,14 +7,15 @@ use std::sync::{Arc, Mutex};
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use jobcast::analysis::row_filter;
+use jobcast::cloud::PriceTable;
 use jobcast::distributed::{DistributedError, TaskRunner, run_task};
 use jobcast::job::{self, Column};
 use jobcast::store::{Context, Ingest, IngestReport, Removal, Store, StoreError};
-use jobcast::study::{Label, Plan, Purchase, Replay, Sweep, Vary};
+use jobcast::study::{Bursting, Cost, Label, Plan, Purchase, Replay, Sweep, Vary};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::support::{Sandbox, dump};
+use crate::support::{Sandbox, dump, fixture};
 
 /// Runs every task twice, the second time with other resources, and returns the first output.
 #[derive(Default)]
@@ -22,6 +23,8 @@ struct RunTwice {
     /// Called once, before the first task.
     before_first_task: Mutex<Option<Box<dyn FnOnce() + Send>>>,
     tasks: AtomicUsize,
+    /// Those of the tasks that decode logs.
+    decodings: AtomicUsize,
 }
 
 impl TaskRunner for RunTwice {
@@ -33,6 +36,10 @@ impl TaskRunner for RunTwice {
             .into_iter()
             .for_each(|before_first_task| before_first_task());
         self.tasks.fetch_add(tasks.len(), Ordering::Relaxed);
+        let is_decoding = |task: &&Vec<u8>| {
+            String::from_utf8_lossy(&zstd::decode_all(&task[..]).unwrap()).contains("first_rank")
+        };
+        self.decodings.fetch_add(tasks.iter().filter(is_decoding).count(), Ordering::Relaxed);
         let twice = |task: &Vec<u8>| {
             let mut context = Context::default();
             (context.threads, context.memory_limit) = (1, 32 << 10);
@@ -70,8 +77,13 @@ fn rows(store: &Store) -> RecordBatch {
 /// Ingests into the stores `local` and `remote`, which must come out alike.
 #[track_caller]
 fn both(sandbox: &Sandbox, ingest: &Ingest) -> IngestReport {
+    both_with(&remote(RunTwice::default()), sandbox, ingest)
+}
+
+#[track_caller]
+fn both_with(remote: &Context, sandbox: &Sandbox, ingest: &Ingest) -> IngestReport {
     let (here, mut expected) = write(&Context::default(), ingest, sandbox, "local").unwrap();
-    let (there, found) = write(&remote(RunTwice::default()), ingest, sandbox, "remote").unwrap();
+    let (there, found) = write(remote, ingest, sandbox, "remote").unwrap();
     assert_eq!(rows(&there), rows(&here));
     // Where one part ends and the next begins depends on how the work was cut.
     (expected.parts_written, expected.parts_kept) = (found.parts_written, found.parts_kept);
@@ -143,6 +155,46 @@ fn many_files_that_cover_the_same_time_are_merged_in_rounds() {
         sandbox.write(&format!("logs/{file}"), dump(&[&job(file), &job(5000 - file)]));
     }
     assert_eq!(both(&sandbox, &ingest(&sandbox, "logs")).added.ran, 140);
+}
+
+/// How many more tasks an ingest of `log` has if the client's memory limit is less than the file.
+#[track_caller]
+fn tasks_added_by_dividing(name: &str, log: &[u8]) -> usize {
+    let [whole, divided] = [1 << 30, log.len()].map(|memory_limit| {
+        let (sandbox, executors) = (Sandbox::new(), Arc::new(RunTwice::default()));
+        sandbox.write(&format!("logs/{name}"), log);
+        sandbox.write("logs/another.txt", nightly(100));
+        let mut context = Context::default();
+        context.memory_limit = memory_limit;
+        context.executors = Some(executors.clone());
+        both_with(&context, &sandbox, &ingest(&sandbox, "logs"));
+        executors.decodings.load(Ordering::Relaxed)
+    });
+    divided - whole
+}
+
+#[test]
+fn a_large_file_is_divided_and_gives_the_same_store_and_report() {
+    let log = nightly(6000);
+    assert_eq!(tasks_added_by_dividing("sacct.txt", log.trim_end().as_bytes()), 7);
+    // It is read again whole, to tell that this time is a mistake.
+    let mistake = "9|COMPLETED|4294967000|4294967000|4294967001|4294967002|1|\n";
+    assert_eq!(tasks_added_by_dividing("sacct.txt", (log.clone() + mistake).as_bytes()), 8);
+    let packed = zstd::encode_all(log.as_bytes(), 1).unwrap();
+    assert_eq!(tasks_added_by_dividing("sacct.zst", &packed), 0);
+}
+
+#[test]
+fn a_log_of_any_format_can_be_divided() {
+    let samples = walkdir::WalkDir::new(fixture("logs").trim_matches('"')).sort_by_file_name();
+    let samples = samples.into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file());
+    let mut divided = 0;
+    for sample in samples {
+        let log = std::fs::read(sample.path()).unwrap();
+        divided +=
+            usize::from(tasks_added_by_dividing(sample.file_name().to_str().unwrap(), &log) > 0);
+    }
+    assert!(divided > 15, "{divided}");
 }
 
 #[test]
@@ -258,6 +310,12 @@ fn a_plan_and_a_purchase_have_the_same_answers() {
     plan.executors = Some(executors.clone());
     assert_eq!(plan.run(&context, &store, None).unwrap().rows(), local);
     assert!(executors.tasks.swap(0, Ordering::Relaxed) >= local.num_rows());
+
+    plan.bursting = Some(Bursting::new(Cost::new(PriceTable::built_in()), 2.0));
+    let remote = plan.run(&context, &store, None).unwrap().rows();
+    assert!(executors.tasks.swap(0, Ordering::Relaxed) >= remote.num_rows());
+    plan.executors = None;
+    assert_eq!(plan.run(&context, &store, None).unwrap().rows(), remote);
 
     let mut purchase = Purchase::new(base, vec![("cores".to_owned(), 1.0)]);
     (purchase.budget, purchase.step) = (Some(64.0), 64);

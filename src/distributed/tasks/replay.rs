@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{RemoteTask, SerializedSelection, StoreAddress, TaskHandler, TaskResult, TaskSender};
 use crate::distributed::DistributedError;
 use crate::runtime::Stage;
+use crate::sim::BurstRule;
 use crate::store::{Context, Selection, Store, StoreError};
 use crate::study::{ReplayFigures, ReplayTask, ResultTask, StudyError, WrittenResult};
 
@@ -14,6 +15,8 @@ pub(super) const HANDLERS: &[TaskHandler] =
 #[derive(Serialize, Deserialize)]
 struct RemoteReplay<T> {
     task: T,
+    /// A scenario does not serialise this, since no file states it.
+    burst: Option<BurstRule>,
     store: StoreAddress,
     selection: SerializedSelection,
 }
@@ -22,7 +25,8 @@ impl RemoteTask for RemoteReplay<ReplayTask> {
     const KIND: &str = "replay";
     type Output = ReplayFigures;
 
-    fn run(self, context: &Context) -> TaskResult<ReplayFigures> {
+    fn run(mut self, context: &Context) -> TaskResult<ReplayFigures> {
+        self.task.scenario.burst = self.burst;
         Ok(self.task.run(context, &self.store.open(context)?, &self.selection.make()?)?)
     }
 }
@@ -31,7 +35,8 @@ impl RemoteTask for RemoteReplay<ResultTask> {
     const KIND: &str = "result";
     type Output = WrittenResult;
 
-    fn run(self, context: &Context) -> TaskResult<WrittenResult> {
+    fn run(mut self, context: &Context) -> TaskResult<WrittenResult> {
+        self.task.task.scenario.burst = self.burst;
         Ok(self.task.run(context, &self.store.open(context)?, &self.selection.make()?)?)
     }
 }
@@ -42,8 +47,7 @@ pub(super) fn run_all(
     store: &Store,
     selection: &Selection,
 ) -> Result<Vec<ReplayFigures>, StudyError> {
-    tasks.iter().try_for_each(check)?;
-    Ok(sender.run(Stage::Simulating, on_store(tasks, store, selection)?)?)
+    Ok(sender.run(Stage::Simulating, on_store(tasks, |task| task, store, selection)?)?)
 }
 
 pub(super) fn write_all(
@@ -52,32 +56,26 @@ pub(super) fn write_all(
     store: &Store,
     selection: &Selection,
 ) -> Result<Vec<WrittenResult>, StudyError> {
-    tasks.iter().try_for_each(|result| check(&result.task))?;
-    Ok(sender.run(Stage::Simulating, on_store(tasks, store, selection)?)?)
+    Ok(sender.run(Stage::Simulating, on_store(tasks, |result| &result.task, store, selection)?)?)
 }
 
-/// Refuses what is wrong, and the parts of a scenario that are not serialised.
-fn check(task: &ReplayTask) -> Result<(), StudyError> {
-    task.check()?;
-    let what = match (&task.scenario.scheduling.custom, &task.scenario.burst) {
-        (Some(_), _) => "a policy of your own",
-        (_, Some(_)) => "a replay that sends jobs to the cloud",
-        _ => return Ok(()),
-    };
-    let (what, instead) = (what.to_owned(), "run it on one machine");
-    Err(StoreError::from(DistributedError::NotRemote { what, instead }).into())
-}
-
+/// Refuses a task that is wrong, or that cannot be serialised.
 fn on_store<T: Clone>(
     tasks: &[T],
+    replay_of: impl Fn(&T) -> &ReplayTask,
     store: &Store,
     selection: &Selection,
-) -> Result<Vec<RemoteReplay<T>>, StoreError> {
+) -> Result<Vec<RemoteReplay<T>>, StudyError> {
     let (store, selection) = (StoreAddress::of(store), SerializedSelection::of(selection)?);
-    let remote = |task: &T| RemoteReplay {
-        task: task.clone(),
-        store: store.clone(),
-        selection: selection.clone(),
+    let remote = |task: &T| {
+        let replay = replay_of(task);
+        replay.check()?;
+        if replay.scenario.scheduling.custom.is_some() {
+            let (what, instead) = ("a policy of your own".to_owned(), "run it on one machine");
+            return Err(StoreError::from(DistributedError::NotRemote { what, instead }).into());
+        }
+        let (task, burst) = (task.clone(), replay.scenario.burst.clone());
+        Ok(RemoteReplay { task, burst, store: store.clone(), selection: selection.clone() })
     };
-    Ok(tasks.iter().map(remote).collect())
+    tasks.iter().map(remote).collect()
 }

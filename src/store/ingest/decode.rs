@@ -282,10 +282,12 @@ impl FileDecoder<'_, '_> {
         if let FileState::Skipped(reason) = &*slot.state.lock() {
             return Ok(FileOutcome::Skipped(reason.clone()));
         }
-        let (held, mistakes) = slot.summary.lock().release()?;
+        let is_whole = slot.file.reading.share.is_none();
+        let (held, mistakes) = slot.summary.lock().release(is_whole)?;
         held.into_iter().try_for_each(|rows| self.add_rows(slot, rows, writers))?;
         self.add_rejects(slot, mistakes, 0)?;
-        std::mem::take(&mut *slot.summary.lock()).finish(slot.file)
+        let summary = std::mem::take(&mut *slot.summary.lock());
+        if is_whole { summary.finish(slot.file) } else { Ok(FileOutcome::Read(Box::new(summary))) }
     }
 }
 

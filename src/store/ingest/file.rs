@@ -1,5 +1,6 @@
 //! One source of jobs for an ingest.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -40,6 +41,20 @@ pub(crate) struct FileReading {
     pub(super) options: Arc<LogOptions>,
     /// For some formats, the options to use instead if the file proves to be in that format.
     pub(super) preferred: Arc<Vec<(String, LogOptions)>>,
+    /// Present if the file is divided among executors.
+    pub share: Option<FileShare>,
+}
+
+/// The part of a log's text that one remote task decodes.
+///
+/// Where a record begins, its line number and what earlier records have set can be known only by reading
+/// from the top. That takes a small part of the time of decoding. So each task cuts the log into the
+/// same pieces, up to the end of its share, and decodes only those that begin in it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct FileShare {
+    pub offsets: Range<u64>,
+    /// All tasks must cut the log alike, whatever their own memory limits.
+    pub piece_bytes: usize,
 }
 
 pub(crate) enum InputContent {

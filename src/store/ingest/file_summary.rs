@@ -24,6 +24,23 @@ pub(crate) enum FileOutcome {
     Skipped(SkipReason),
 }
 
+impl FileOutcome {
+    /// The outcome of `file`, from those of its shares. There is none if it has a few rows whose times
+    /// may be mistakes, since only a reading of the whole file can tell.
+    pub(crate) fn of_shares(file: &InputFile, shares: Vec<Self>) -> Result<Option<Self>> {
+        let mut whole: Option<Box<FileSummary>> = None;
+        for share in shares {
+            match (share, &mut whole) {
+                (skipped @ Self::Skipped(_), _) => return Ok(Some(skipped)),
+                (Self::Read(share), Some(whole)) => whole.add_share(*share),
+                (Self::Read(share), None) => whole = Some(share),
+            }
+        }
+        let whole = whole.filter(|it| !(1..=OutlierRows::MAX).contains(&it.outliers));
+        whole.map(|it| it.finish(file)).transpose()
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct FileSummary {
     pub format: String,
@@ -84,11 +101,15 @@ impl FileSummary {
 
     pub(super) fn add_rejects(&mut self, rejects: Vec<Reject>) {
         self.rejected += rejects.len() as u64;
+        self.keep_first_rejects(&rejects);
+        self.unwritten_bytes += rejects.iter().map(|r| 256 + r.text.len()).sum::<usize>();
+        self.unwritten_rejects.extend(rejects);
+    }
+
+    fn keep_first_rejects(&mut self, rejects: &[Reject]) {
         self.first_rejects.extend(rejects.iter().take(REJECTS_SHOWN).cloned());
         self.first_rejects.sort_by_key(|reject| reject.line);
         self.first_rejects.truncate(REJECTS_SHOWN);
-        self.unwritten_bytes += rejects.iter().map(|r| 256 + r.text.len()).sum::<usize>();
-        self.unwritten_rejects.extend(rejects);
     }
 
     /// Writes the rejects so far, if they take more than `above_bytes`.
@@ -123,10 +144,11 @@ impl FileSummary {
         rows.filter(&arrow::compute::not(&is_held)?)
     }
 
-    /// Divides the rows that were held back into true ones and mistakes, once the file is read.
-    pub(super) fn release(&mut self) -> Result<(Vec<PositionedRows>, Vec<Reject>)> {
+    /// Divides the rows that were held back into true ones and mistakes, once the file is read. Only a
+    /// file that `is_whole` can show a mistake.
+    pub(super) fn release(&mut self, is_whole: bool) -> Result<(Vec<PositionedRows>, Vec<Reject>)> {
         let held = std::mem::take(&mut self.held);
-        let are_few = self.outliers <= OutlierRows::MAX.min(self.records() as usize);
+        let are_few = is_whole && self.outliers <= OutlierRows::MAX.min(self.records() as usize);
         let times = held.iter().flat_map(|(_, outliers)| outliers).map(|row| row.time).collect();
         let span = self.first.zip(self.latest).filter(|_| are_few);
         let span =
@@ -145,6 +167,27 @@ impl FileSummary {
     /// How many records of jobs were read.
     fn records(&self) -> u64 {
         self.counts.total() + self.outside + self.filtered
+    }
+
+    /// Adds what was found in a later share of the same file.
+    fn add_share(&mut self, share: Self) {
+        let least = |a: Option<Micros>, b| a.into_iter().chain(b).min();
+        (self.earliest, self.first) =
+            (least(self.earliest, share.earliest), least(self.first, share.first));
+        self.latest = self.latest.max(share.latest);
+        self.counts = self.counts.plus(share.counts);
+        self.outside += share.outside;
+        self.filtered += share.filtered;
+        self.rejected += share.rejected;
+        self.outliers += share.outliers;
+        self.has_gpus |= share.has_gpus;
+        self.clusters.extend(share.clusters);
+        self.columns.extend(share.columns);
+        self.log_counts.merge(&share.log_counts);
+        self.keep_first_rejects(&share.first_rejects);
+        self.reject_files.extend(share.reject_files);
+        self.unended_line = self.unended_line.take().or(share.unended_line);
+        self.continued.extend(share.continued);
     }
 
     /// Fails if the user named the file, and most of it could not be read.

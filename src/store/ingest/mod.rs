@@ -7,7 +7,7 @@ pub(crate) mod dedup;
 mod early;
 pub(crate) mod extend;
 pub(crate) mod file;
-mod file_summary;
+pub(crate) mod file_summary;
 mod listing;
 mod next_version;
 mod open_file;

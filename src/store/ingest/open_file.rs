@@ -1,6 +1,7 @@
 //! One opened file, as a sequence of pieces that any thread can decode.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -96,11 +97,22 @@ impl OpenFile {
                 None => Err(StoreError::PipedParquet { file: name }),
             },
             storage::Unpacked::Stream(text) => {
-                let FileReading { options, preferred, .. } = &file.reading;
+                let FileReading { options, preferred, share, .. } = &file.reading;
+                let (Range { start, end }, piece_bytes) = match share {
+                    Some(share) => (share.offsets.clone(), share.piece_bytes),
+                    None => (0..u64::MAX, piece_bytes),
+                };
                 let opened = logs::open_as_one_of(text, options, preferred, piece_bytes);
                 let (decoder, pieces) = opened.map_err(|error| log_error(&name, error))?;
                 let (format, machine) = (decoder.format(), decoder.machine());
                 let (options, decoder) = (decoder.given_options().clone(), Arc::new(decoder));
+                let is_before = |offset: u64| {
+                    move |piece: &std::result::Result<Piece, LogError>| {
+                        piece.as_ref().is_ok_and(|it| it.offset() < offset)
+                    }
+                };
+                let pieces = pieces.skip_while(is_before(start));
+                let pieces = pieces.take_while(move |it| it.is_err() || is_before(end)(it));
                 let pieces = pieces.map(move |piece| match piece {
                     Ok(piece) => {
                         Ok((piece.offset(), UndecodedPiece::Text(Arc::clone(&decoder), piece)))

@@ -57,8 +57,11 @@ impl<'a> OptionChooser<'a> {
         sources
             .iter()
             .for_each(|source| known.entry(source.url.as_str()).or_default().push(source));
-        let for_new_files =
-            FileReading { source: 0, options: options.into(), preferred: preferred.into() };
+        let for_new_files = FileReading {
+            options: options.into(),
+            preferred: preferred.into(),
+            ..FileReading::default()
+        };
         Ok(Self { given, known, for_new_files, chosen: HashMap::new() })
     }
 

@@ -1,14 +1,17 @@
-//! Decoding on executors: each gets whole files, and must find the very ones that were listed.
+//! Decoding on executors: each gets some whole files or a share of a large one, and must find the very ones that were listed.
 
 use serde::{Deserialize, Serialize};
 
-use super::step::StepTask;
+use super::step::{RemoteSteps, StepTask};
 use crate::distributed::DistributedError;
 use crate::distributed::tasks::{SerializedSelection, StoreAddress, partition};
-use crate::storage::{ObjectAddress, Source};
+use crate::runtime::Stage;
+use crate::storage::{ObjectAddress, Source, is_plain};
 use crate::store::ingest::decode::DecodeSettings;
-use crate::store::ingest::file::{FileReading, InputContent, InputFile};
+use crate::store::ingest::file::{FileReading, FileShare, InputContent, InputFile};
+use crate::store::ingest::file_summary::FileOutcome;
 use crate::store::ingest::steps::{DecodedFiles, IngestSteps, LocalSteps};
+use crate::store::sort::SortConfig;
 use crate::store::source::{SourceId, UnendedLine};
 use crate::store::{Context, Result};
 
@@ -16,6 +19,8 @@ use crate::store::{Context, Result};
 const BYTES: u64 = 128 << 20;
 /// What opening a file costs, in bytes that could be read meanwhile.
 const OPENING_BYTES: u64 = 64 << 10;
+/// The most tasks for one file. Each also reads all that comes before its share, so more would gain little.
+const MAX_SHARES: u64 = 16;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct DecodeTask {
@@ -38,29 +43,113 @@ pub(crate) fn refuse_streams(files: &[InputFile]) -> Result<()> {
     files.iter().try_for_each(|file| FileAddress::of(file).map(drop))
 }
 
-pub(crate) fn divide(
+/// A file, and its place among those of the ingest.
+type RankedFile<'a> = (&'a InputFile, usize);
+
+/// What is decoded into one list of outcomes.
+enum DecodeWork<'a> {
+    /// One task for some neighbouring files.
+    Whole(Vec<RankedFile<'a>>),
+    /// One task for each share.
+    Divided(RankedFile<'a>, Vec<FileShare>),
+}
+
+/// What [`IngestSteps::decode`] gives.
+pub(super) fn decode(
+    steps: &RemoteSteps,
     settings: &DecodeSettings,
     files: &[InputFile],
     first_rank: usize,
-) -> Result<Vec<DecodeTask>> {
-    let weight = |(file, _): &(&InputFile, usize)| file.bytes().unwrap_or(0) + OPENING_BYTES;
-    let decode = |share: Vec<(&InputFile, usize)>| {
-        Ok(DecodeTask {
+) -> Result<DecodedFiles> {
+    let work = divide(steps.context(), files.iter().zip(first_rank..))?;
+    let mut tasks = Vec::new();
+    for work in &work {
+        match work {
+            DecodeWork::Whole(files) => tasks.push(DecodeTask::new(settings, files, None)?),
+            DecodeWork::Divided(file, shares) => {
+                for share in shares {
+                    tasks.push(DecodeTask::new(settings, &[*file], Some(share))?);
+                }
+            }
+        }
+    }
+    let mut outputs = steps.run(Stage::Reading, tasks)?.into_iter();
+    let mut decoded = Vec::new();
+    for work in work {
+        let DecodeWork::Divided(file, shares) = work else {
+            decoded.extend(outputs.next());
+            continue;
+        };
+        let (runs, outcomes) = concat(outputs.by_ref().take(shares.len()));
+        match FileOutcome::of_shares(file.0, outcomes)? {
+            Some(outcome) => decoded.push((runs, vec![outcome])),
+            None => decoded
+                .extend(steps.run(Stage::Reading, [DecodeTask::new(settings, &[file], None)?])?),
+        }
+    }
+    Ok(concat(decoded))
+}
+
+fn concat(decoded: impl IntoIterator<Item = DecodedFiles>) -> DecodedFiles {
+    let (runs, outcomes): (Vec<_>, Vec<_>) = decoded.into_iter().unzip();
+    (super::flatten(runs), super::flatten(outcomes))
+}
+
+fn divide<'a>(
+    context: &Context,
+    files: impl Iterator<Item = RankedFile<'a>>,
+) -> Result<Vec<DecodeWork<'a>>> {
+    let weight = |(file, _): &RankedFile| file.bytes().unwrap_or(0) + OPENING_BYTES;
+    let whole = |files| partition(files, BYTES, weight).into_iter().map(DecodeWork::Whole);
+    let (mut work, mut undivided) = (Vec::new(), Vec::new());
+    for file in files {
+        match shares_of(context, file.0)? {
+            Some(shares) => {
+                work.extend(whole(std::mem::take(&mut undivided)));
+                work.push(DecodeWork::Divided(file, shares));
+            }
+            None => undivided.push(file),
+        }
+    }
+    work.extend(whole(undivided));
+    Ok(work)
+}
+
+/// The shares of a large log that is not compressed. Each is at least an eighth of the memory limit.
+fn shares_of(context: &Context, file: &InputFile) -> Result<Option<Vec<FileShare>>> {
+    let (InputContent::Log(source), Some(bytes)) = (&file.content, file.bytes()) else {
+        return Ok(None);
+    };
+    let count = (bytes / (context.memory_limit as u64 / 8).clamp(1, BYTES)).min(MAX_SHARES);
+    if count < 2 || !is_plain(source.open()?) {
+        return Ok(None);
+    }
+    let piece_bytes = SortConfig::new(context, None).piece_bytes.min((bytes / count) as usize);
+    let start = |share: u64| if share == count { u64::MAX } else { bytes / count * share };
+    let share = |share| FileShare { offsets: start(share)..start(share + 1), piece_bytes };
+    Ok(Some((0..count).map(share).collect()))
+}
+
+impl DecodeTask {
+    fn new(
+        settings: &DecodeSettings,
+        files: &[RankedFile],
+        share: Option<&FileShare>,
+    ) -> Result<Self> {
+        let address = |(file, _): &RankedFile| {
+            let mut reading = file.reading.clone();
+            reading.share = share.cloned();
+            Ok((FileAddress::of(file)?, reading))
+        };
+        Ok(Self {
             keeps_unselected_ends: settings.keeps_unselected_ends,
             unended_lines: settings.unended_lines.clone(),
             selection: SerializedSelection::of(&settings.selection)?,
             strict: settings.strict,
-            first_rank: share[0].1,
-            files: share
-                .iter()
-                .map(|(file, _)| Ok((FileAddress::of(file)?, file.reading.clone())))
-                .collect::<Result<_>>()?,
+            first_rank: files[0].1,
+            files: files.iter().map(address).collect::<Result<_>>()?,
         })
-    };
-    partition(files.iter().zip(first_rank..).collect(), BYTES, weight)
-        .into_iter()
-        .map(decode)
-        .collect()
+    }
 }
 
 impl StepTask for DecodeTask {

@@ -48,9 +48,7 @@ impl IngestSteps for RemoteSteps<'_> {
         files: &[InputFile],
         first_rank: usize,
     ) -> Result<DecodedFiles> {
-        let outputs = self.run(Stage::Reading, decode::divide(settings, files, first_rank)?)?;
-        let (runs, outcomes) = outputs.into_iter().unzip();
-        Ok((flatten(runs), flatten(outcomes)))
+        decode::decode(self, settings, files, first_rank)
     }
 
     fn deduplicate(

@@ -49,6 +49,10 @@ impl<'a> RemoteSteps<'a> {
         Ok(Self { sender, handle: transaction.share()?, staging: transaction.staging() })
     }
 
+    pub(super) fn context(&self) -> &Context {
+        self.sender.context
+    }
+
     pub(super) fn run<S: StepTask>(
         &self,
         stage: Stage,

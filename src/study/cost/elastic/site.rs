@@ -84,7 +84,7 @@ impl PermanentNodes {
             launch: fleet.boot + fleet.period,
             speed: cost.config.speed,
             max_instances: fleet.max_instances,
-            cloud: Arc::new(chooser.clone()),
+            cloud: (Arc::clone(&cost.prices), cost.config.clone()).try_into()?,
         });
         let numbers = nodes.iter().map(|it| it.0.name.clone()).zip(0..).collect();
         Ok(Some(Self { scenario, nodes, numbers }))
