@@ -1,7 +1,8 @@
 -- The core-hours that were left idle while at least one job waited, in each interval.
 --
 -- Fragmentation, limits, reservations and outages all show here, and the log cannot tell them apart.
--- A filter chooses whose waits count. A core that any job held was not idle.
+-- A filter chooses whose waits count. A core that any job held was not idle. incomplete marks
+-- the first days of a dump, of which the log has only a few jobs.
 --
 -- $interval (interval, default day): The length of a step.
 -- Needs: submit_time, cores
@@ -19,6 +20,7 @@ SELECT
   idle_while_waiting_core_s / 3600 AS idle_core_hours,
   100 * idle_while_waiting_core_s / length_s / nullif(size['cores'], 0) AS idle_pct,
   size['cores'] AS capacity_cores,
-  size['inferred'] AS capacity_inferred
+  size['inferred'] AS capacity_inferred,
+  coalesce(seconds_between(from_time, $complete_from) > length_s / 100, false) AS incomplete
 FROM steps
 ORDER BY interval_time, $cluster

@@ -1,11 +1,12 @@
 -- The cores, memory and GPUs in use in each interval, and their share of the machine.
 --
 -- Means are over the part of the interval that the log and the window cover. over_capacity says
--- that more cores were held than the machine has. incomplete marks the end of a log that lacks the
--- jobs still running then, as far back as the mean run time, weighted by core-hours, of the jobs
--- that ended in its last week. over_capacity and machine_utilization_pct are measured on all jobs,
--- whatever the group or the filter. By queue, partition_utilization_pct is the share of that
--- partition's own nodes, if the cluster is known.
+-- that more cores were held than the machine has. incomplete marks the first days of a dump, of which
+-- the log has only a few jobs. It also marks the end of a log that lacks the jobs still running then,
+-- as far back as the mean run time, weighted by core-hours, of the jobs that ended in its last week.
+-- over_capacity and machine_utilization_pct are measured on all jobs, whatever the group or the
+-- filter. By queue, partition_utilization_pct is the share of that partition's own nodes, if the
+-- cluster is known.
 --
 -- $interval (interval, default day): The length of a step.
 -- $by (columns): What to group by.
@@ -40,7 +41,11 @@ SELECT
   100 * gpu_s / length_s / nullif(size['gpus'], 0) AS gpu_pct,
   size['inferred'] AS capacity_inferred,
   over_capacity_s > 0 AS over_capacity,
-  coalesce(seconds_between(to_time, $cut_time) < (SELECT sag_s FROM sag), false) AS incomplete,
+  coalesce(
+    seconds_between(from_time, $complete_from) > length_s / 100
+      OR seconds_between(to_time, $cut_time) < (SELECT sag_s FROM sag),
+    false
+  ) AS incomplete,
   100 * machine_core_s / length_s / nullif(size['cores'], 0) AS machine_utilization_pct,
   100 * core_s / length_s / nullif(partition_capacity($queue, from_time, to_time)['cores'], 0)
     AS partition_utilization_pct

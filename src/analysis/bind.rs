@@ -103,21 +103,42 @@ fn body(statement: &mut Statement) -> Option<&mut ast::Statement> {
 
 /// Whether `statement` calls the scalar function `name`.
 pub(super) fn calls(statement: &mut Statement, name: &str) -> bool {
-    let find = |expr: &Expr| match expr {
-        Expr::Function(call)
-            if call.name.to_string().trim_matches('"').eq_ignore_ascii_case(name) =>
-        {
-            ControlFlow::Break(())
-        }
-        _ => ControlFlow::Continue(()),
+    has_expression(statement, |expr| {
+        matches!(expr, Expr::Function(call)
+            if call.name.to_string().trim_matches('"').eq_ignore_ascii_case(name))
+    })
+}
+
+/// Whether `statement` has the parameter `$name`.
+pub(super) fn has_parameter(statement: &mut Statement, name: &str) -> bool {
+    has_expression(statement, |expr| {
+        matches!(expr, Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(text), .. })
+            if text.strip_prefix('$') == Some(name))
+    })
+}
+
+fn has_expression(statement: &mut Statement, is_wanted: impl Fn(&Expr) -> bool) -> bool {
+    let find = |expr: &Expr| {
+        if is_wanted(expr) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     body(statement).is_some_and(|body| ast::visit_expressions(&*body, find).is_break())
 }
 
+/// The parameter that is bound only for a statement that has it, since that may read the store.
+pub(super) const COMPLETE_FROM: &str = "complete_from";
+
 impl Bindings {
     /// The names that every statement has.
-    pub(super) const BUILT_IN: [&str; 7] =
-        ["cluster", "from", "to", "span_from", "span_to", "cut_time", "energy_share"];
+    pub(super) const BUILT_IN: [&str; 8] = [
+        "cluster",
+        "from",
+        "to",
+        "span_from",
+        "span_to",
+        "cut_time",
+        "energy_share",
+        COMPLETE_FROM,
+    ];
 
     pub(super) fn of(dataset: &Dataset) -> Result<Self> {
         let (window, span) = (dataset.selection.window, dataset.span());
@@ -125,14 +146,22 @@ impl Bindings {
             [window.from, window.to, span.from, span.to, dataset.cut_time()];
         let mut bindings = Self::default();
         for (name, time) in Self::BUILT_IN[1..].iter().zip(times) {
-            let time = time.map_or("NULL".to_owned(), |time| time.to_string());
-            let typed = format!("arrow_cast({time}, '{}')", dataset.calendar.time_type());
-            bindings.set_sql(name, &typed)?;
+            bindings.set_time(name, time, dataset)?;
         }
         bindings.set_sql("energy_share", &energy_share::expression(dataset))?;
         let cluster = dataset.per_cluster.then(|| Column::Cluster.name().to_owned());
         bindings.set("cluster", ParameterValue::Columns(cluster.into_iter().collect()));
         Ok(bindings)
+    }
+
+    pub(super) fn set_time(
+        &mut self,
+        name: &str,
+        time: Option<Micros>,
+        dataset: &Dataset,
+    ) -> Result<()> {
+        let time = time.map_or("NULL".to_owned(), |time| time.to_string());
+        self.set_sql(name, &format!("arrow_cast({time}, '{}')", dataset.calendar.time_type()))
     }
 
     /// Gives `$name` the value of an expression, in which nothing may be a user's text.

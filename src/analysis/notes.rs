@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::job::Micros;
+
 /// Something that the reader of a query's rows should know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,6 +17,11 @@ pub enum AnalysisNote {
     MissingColumns {
         /// Their names, in the order of the job table.
         columns: Vec<String>,
+    },
+    /// The log lacks most jobs of its first days, as a dump of the jobs that ended in some period does.
+    SparseStart {
+        /// The time from which it has all jobs, and from which the machine is measured.
+        complete_from: Micros,
     },
     /// The machine's size is not known, so its peak use stands in for it.
     CapacityFromPeakUse,

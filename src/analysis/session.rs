@@ -14,7 +14,9 @@ use super::dataset::Dataset;
 use super::engine::SqlEngine;
 use super::ledger_by::LedgerByFunction;
 use super::timeline::SharedTimeline;
-use super::{AnalysisError, QueryRows, Result, Scope, bind, functions, timeline, views};
+use super::{
+    AnalysisError, AnalysisNote, QueryRows, Result, Scope, bind, functions, timeline, views,
+};
 use crate::runtime::SpillBuffer;
 use crate::store::{Context, Store};
 
@@ -126,10 +128,19 @@ impl Session {
         names.filter(|name| !rate_functions::NAMES.contains(&name.as_str())).cloned().collect()
     }
 
-    pub(super) fn execute(&self, statement: Statement, bindings: &Bindings) -> Result<QueryRows> {
+    pub(super) fn execute(
+        &self,
+        mut statement: Statement,
+        bindings: &Bindings,
+    ) -> Result<QueryRows> {
         let SqlEngine { context, sql, .. } = &*self.engine;
+        let (mut notes, mut bindings) = (self.dataset.notes.clone(), bindings.clone());
+        if bind::has_parameter(&mut statement, bind::COMPLETE_FROM) {
+            let time = self.dataset.store.complete_from(self.dataset.selection.window)?;
+            bindings.set_time(bind::COMPLETE_FROM, time, &self.dataset)?;
+            notes.extend(time.map(|complete_from| AnalysisNote::SparseStart { complete_from }));
+        }
         let mut statement = bindings.bind(statement)?;
-        let mut notes = self.dataset.notes.clone();
         if bind::calls(&mut statement, functions::CAPACITY) {
             self.dataset.capacities()?;
             notes.extend_from_slice(self.dataset.capacity_notes());

@@ -112,7 +112,8 @@ impl<'a> ClusterView<'a> {
 
     /// This cluster's rows of a query that takes an interval.
     pub(super) fn timeline(&self, series: &ClusterSeries, query: &str) -> Result<Vec<QueryRow>> {
-        self.query(series, query, &[("interval", self.step)])
+        let rows = self.query(series, query, &[("interval", self.step)])?;
+        Ok(rows::since(rows, series.summary.time("from_time").unwrap_or(Micros::MIN)))
     }
 
     /// This cluster's rows of `statement`.
@@ -124,9 +125,11 @@ impl<'a> ClusterView<'a> {
     /// How full the machine was in each `interval`, by its start.
     pub(super) fn utilization_by(&self, interval: &str) -> Result<BTreeMap<Micros, f64>> {
         let rows = self.query(self.first(), "utilization", &[("interval", interval)])?;
+        let from = self.first().summary.time("from_time");
+        let is_early = |row: &&QueryRow| row.flag("incomplete") && row.time("interval_time") < from;
         let share =
             |row: &QueryRow| row.time("interval_time").zip(row.number("machine_utilization_pct"));
-        Ok(rows.iter().filter_map(share).collect())
+        Ok(rows.iter().skip_while(is_early).filter_map(share).collect())
     }
 
     /// How full the machine was in the two periods that `part` compares.

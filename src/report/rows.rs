@@ -85,3 +85,11 @@ pub(super) fn total<'a>(rows: impl IntoIterator<Item = &'a QueryRow>, column: &s
 pub(super) fn share(part: f64, whole: f64) -> Option<f64> {
     (whole > 0.0).then(|| 100.0 * part / whole)
 }
+
+/// The rows from that of the interval which holds `time` on. A chart thus leaves out the first days of a
+/// dump, as the summary does.
+pub(super) fn since(mut rows: Vec<QueryRow>, time: Micros) -> Vec<QueryRow> {
+    let begun = rows.partition_point(|row| row.time("interval_time") <= Some(time));
+    rows.drain(..begun.saturating_sub(1));
+    rows
+}

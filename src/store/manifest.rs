@@ -98,6 +98,9 @@ pub(crate) struct ReplayOrigin {
     pub backfill_depth: Option<usize>,
     pub from: Option<Micros>,
     pub to: Option<Micros>,
+    /// The time from which the log has all jobs, if it lacks most of those before.
+    #[serde(default)]
+    pub complete_from: Option<Micros>,
     pub filter: Option<String>,
     pub merged_clusters: bool,
     /// The `write_id` of the store that was replayed.

@@ -6,6 +6,7 @@
 mod cleanup;
 mod context;
 mod counts;
+mod coverage;
 mod edited_part;
 mod encode;
 mod error;

@@ -1,7 +1,7 @@
 //! One committed version of a store, and reading its rows.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -22,19 +22,22 @@ pub struct Store {
     pub(super) root: Location,
     pub(super) generation: u64,
     pub(super) manifest: Arc<Manifest>,
+    /// Set once its first jobs have been read for [`complete_from`](Self::complete_from).
+    pub(super) complete_from: Arc<OnceLock<Option<Micros>>>,
     /// The folder of a temporary store, which is deleted when its last clone is dropped.
-    pub(super) _scratch: Option<Arc<ScratchFolder>>,
+    _scratch: Option<Arc<ScratchFolder>>,
 }
 
 impl Store {
+    pub(super) fn new(root: Location, generation: u64, manifest: Manifest) -> Self {
+        let (manifest, complete_from) = (Arc::new(manifest), Arc::default());
+        Self { root, generation, manifest, complete_from, _scratch: None }
+    }
+
     /// The newest version of the store at `root`, or `None` if there is no store.
     pub fn open(root: &Location) -> Result<Option<Self>> {
-        Ok(Manifest::newest(root)?.map(|(generation, manifest)| Self {
-            root: root.clone(),
-            generation,
-            manifest: Arc::new(manifest),
-            _scratch: None,
-        }))
+        let newest = Manifest::newest(root)?;
+        Ok(newest.map(|(generation, manifest)| Self::new(root.clone(), generation, manifest)))
     }
 
     /// A store in the folder for temporary files, which is deleted when its last clone is dropped.
@@ -86,7 +89,7 @@ impl Store {
     /// The same store with `parts` in place of its own, for a write that has not yet committed them.
     pub(super) fn with_parts(&self, parts: Vec<Part>) -> Self {
         let manifest = Arc::new(Manifest { parts, ..Manifest::clone(&self.manifest) });
-        Self { manifest, ..self.clone() }
+        Self { manifest, complete_from: Arc::default(), ..self.clone() }
     }
 
     /// What a study of this `kind` found, if one wrote the store.
@@ -101,13 +104,8 @@ impl Store {
 
     /// The version `generation` of the store at `root`, or `None` if a later one has replaced it.
     pub(crate) fn open_generation(root: &Location, generation: u64) -> Result<Option<Self>> {
-        let manifest = Manifest::read(root, generation)?.map(Arc::new);
-        Ok(manifest.map(|manifest| Self {
-            root: root.clone(),
-            generation,
-            manifest,
-            _scratch: None,
-        }))
+        let manifest = Manifest::read(root, generation)?;
+        Ok(manifest.map(|manifest| Self::new(root.clone(), generation, manifest)))
     }
 
     /// The schema of its rows: the job table's, and the columns that a result adds.

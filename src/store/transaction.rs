@@ -11,7 +11,6 @@
 //! its commit.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
@@ -255,7 +254,7 @@ impl Transaction {
         self.sync(&[&path, manifest_file::FOLDER, ""])?;
 
         let (root, generation) = (self.root.clone(), self.generation);
-        let store = Store { root, generation, manifest: Arc::new(manifest), _scratch: None };
+        let store = Store::new(root, generation, manifest);
         cleanup::delete_unused_files(&store)?;
         Ok(store)
     }

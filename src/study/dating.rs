@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::coverage::submission_span;
 use super::{Replay, Result, StudyError};
 use crate::job::{Column, JobBatch};
 use crate::sim::{GrowthRate, WhatIf};
@@ -31,7 +30,7 @@ fn date(what_if: &WhatIf, store: &Store, selection: &Selection) -> Result<WhatIf
     dated.log_end = store.parts().last().map(|part| part.last_arrival);
     for (name, rate) in dated.growth.iter_mut().filter(|it| *it.1 == GrowthRate::Trend) {
         let mut trend =
-            WorkTrend::new(submission_span(store, selection.window)?.unwrap_or_default());
+            WorkTrend::new(store.submission_span(selection.window)?.unwrap_or_default());
         let is_covered = |queue: &str, gpus| what_if.growth_entry(queue, gpus) == Some(name);
         for batch in store.select(selection, &ActivitySurvey::COLUMNS) {
             trend.add(&batch?, name == WhatIf::GPU_JOBS, is_covered);

@@ -2,7 +2,6 @@
 
 mod calibration;
 mod cost;
-mod coverage;
 mod dating;
 mod error;
 mod figure;

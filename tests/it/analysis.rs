@@ -286,3 +286,42 @@ fn every_column_is_known_by_its_bare_name() {
     let input = "log.csv --where \"coalesce(queue, cluster) = 'alder'\"";
     assert_eq!(sandbox.sql(input, query), ["1,alder,1"]);
 }
+
+#[test]
+fn the_first_days_of_a_dump_do_not_count_as_idle() {
+    // Four cores are busy throughout thirty days. One of them has a job that was submitted sixty days
+    // before those, and has run for two.
+    const DAY: i64 = 86_400;
+    let (start, mut rows) = (60 * DAY, Vec::new());
+    rows.push(format!("1 COMPLETED 0 0 {} {} 1 -", start - 2 * DAY, start + 30 * DAY));
+    rows.push(format!("2 COMPLETED {0} {0} {0} {start} 3 -", start - 3600));
+    for (id, from) in (3..).zip((start..start + 30 * DAY).step_by(6 * 3600)) {
+        rows.push(format!("{id} COMPLETED {from} {from} {from} {} 3 -", from + 6 * 3600));
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("dump.txt", dump(&Vec::from_iter(rows.iter().map(String::as_str))));
+
+    let summary = "analyze dump.txt -q summary --cores 4";
+    sandbox.ok(summary).says(&["only a few jobs from before 2024-03-01 00:00 UTC"]);
+    let row = sandbox.row(summary);
+    let figures = ["utilization_pct", "makespan_s", "jobs", "core_hours"].map(|it| &row[it]);
+    assert_eq!(figures, [&json!(100.0), &json!(30.0 * DAY as f64), &json!(122), &json!(2931.0)]);
+    let chosen = sandbox.row(&format!("{summary} --where \"cores = 1\""));
+    let shares = [&chosen["utilization_pct"], &chosen["machine_utilization_pct"]];
+    assert_eq!(shares, [&json!(25.0), &json!(100.0)]);
+
+    let months = "analyze dump.txt -q utilization --set interval=month --cores 4 --format csv";
+    let months = sandbox.ok(months).stdout;
+    let incomplete = months.lines().next().unwrap().split(',').position(|it| it == "incomplete");
+    let flags = months.lines().skip(1).map(|row| row.split(',').nth(incomplete.unwrap()).unwrap());
+    assert_eq!(Vec::from_iter(flags.take(2)), ["true", "true"]);
+
+    // In a replay the early job starts at once, and has ended before the others come.
+    let replay = sandbox.row("simulate dump.txt --cores 4 --policy easy -o replay");
+    let stored = sandbox.row("analyze replay -q summary");
+    assert_eq!([&replay["utilization_pct"], &stored["utilization_pct"]], [&json!(75.0); 2]);
+
+    sandbox.ok("report dump.txt --cores 4 -o report.html");
+    let page = String::from_utf8(sandbox.read("report.html")).unwrap();
+    assert!(page.contains("kept 100% of its 4 cores busy"));
+}

@@ -82,7 +82,7 @@ pub(super) fn over_time(cluster: &ClusterView) -> Result<Option<PageFigure>> {
     let intervals = TimelineIntervals { step, zone: cluster.first().dataset.zone(), from, to };
     let each =
         cluster.series.iter().map(|series| cluster.query(series, "trend", &[("interval", step)]));
-    let each = each.collect::<Result<Vec<_>>>()?;
+    let each = each.map(|rows| Ok(rows::since(rows?, from))).collect::<Result<Vec<_>>>()?;
     if each[0].len() < 2 {
         return Ok(None);
     }

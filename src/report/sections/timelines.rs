@@ -123,7 +123,7 @@ fn utilization(used: &TimelineRows, mean: &str) -> PageFigure {
             plot
         }
     };
-    let incomplete_from = used.rows[0].iter().find(|row| row.flag("incomplete"));
+    let incomplete_from = used.rows[0].iter().rev().take_while(|row| row.flag("incomplete")).last();
     let incomplete_from = incomplete_from.and_then(|row| row.time("interval_time"));
     incomplete_from.inspect(|&from| plot.shade_span(from as f64, used.intervals.to as f64));
     let caption = "Grey marks the end of the log, where use may look lower than it was: jobs that \

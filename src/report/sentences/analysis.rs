@@ -1,5 +1,7 @@
 //! The notes of [`crate::analysis`] as sentences.
 
+use jiff::tz::TimeZone;
+
 use super::Describe;
 use crate::analysis::AnalysisNote;
 use crate::job::words::{count, duration};
@@ -29,6 +31,10 @@ impl Describe for AnalysisNote {
                     )
                 }
             },
+            Self::SparseStart { complete_from } => format!(
+                "the log has only a few jobs from before {}, so utilisation is measured from then",
+                words::time(*complete_from, &TimeZone::UTC, "%Y-%m-%d %H:%M UTC")
+            ),
             Self::CapacityFromPeakUse => "the machine's size is inferred from its peak use, so \
                                           shares of capacity may be too high"
                 .to_owned(),

@@ -1,5 +1,7 @@
 //! Reads the rows of a store as jobs to be priced.
 
+use std::ops::Range;
+
 use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
@@ -12,7 +14,6 @@ use crate::job::duration::from_seconds;
 use crate::job::{Column, JobBatch, Micros, Phase, at};
 use crate::store::{Selection, Store, StoreError};
 use crate::study::Result;
-use crate::study::coverage::covered_span;
 
 /// Reads the jobs that one [`Cost`] selects from a store.
 pub(super) struct CostJobReader<'a> {
@@ -20,8 +21,8 @@ pub(super) struct CostJobReader<'a> {
     pub chooser: &'a Chooser,
     pub store: &'a Store,
     pub selection: Selection,
-    /// The time of which the store is a whole record.
-    pub covered: Option<(Micros, Micros)>,
+    /// The part of the window of which the store is a whole record.
+    pub covered: Option<Range<Micros>>,
 }
 
 impl<'a> CostJobReader<'a> {
@@ -33,7 +34,8 @@ impl<'a> CostJobReader<'a> {
         {
             selection.window.from = None;
         }
-        Ok(Self { cost, chooser, store, selection, covered: covered_span(store)? })
+        let covered = store.covered_span(cost.selection.window)?;
+        Ok(Self { cost, chooser, store, selection, covered })
     }
 
     /// The selected rows of one part, which are the same whatever `columns` is. Rows that are not

@@ -106,11 +106,9 @@ impl CostReport {
     pub(super) fn new(reader: &CostJobReader, totals: CostTotals, usage: InstanceUsage) -> Self {
         let (cost, config) = (reader.cost, &reader.cost.config);
         let (spot_cost, window) = (usage.cost(Pool::Spot), cost.selection.window);
-        let clip = |(first, last): (Micros, Micros)| {
-            Some(window.clip(first, last)).filter(|it| !it.is_empty())
-        };
-        let span = reader.store.span().and_then(clip);
-        let period = reader.covered.and_then(clip).or(span.clone());
+        let span = reader.store.span().map(|(first, last)| window.clip(first, last));
+        let span = span.filter(|it| !it.is_empty());
+        let period = reader.covered.clone().filter(|it| !it.is_empty()).or(span.clone());
         let lead_in =
             period.as_ref().zip(span).map_or(0, |(period, span)| period.start - span.start);
         // The log lacks most jobs of a long lead-in, so a commitment would seem to be wasted then.

@@ -6,7 +6,6 @@ use super::capacity::CapacitySearch;
 use super::settings::Plan;
 use crate::job::{Micros, SECOND, Window};
 use crate::store::{Context, Store};
-use crate::study::coverage::submission_span;
 use crate::study::runner::ScenarioRunner;
 use crate::study::{PlanAnswer, PlanCaveat, Replay, Result};
 
@@ -16,7 +15,7 @@ const MIN_JOBS: u64 = 400;
 
 /// The start and the end of each quarter of the jobs of `base`, with `base` for only that.
 pub(super) fn of(store: &Store, base: &Replay) -> Result<Vec<((Micros, Micros), Replay)>> {
-    let span = submission_span(store, base.selection.window)?;
+    let span = store.submission_span(base.selection.window)?;
     let Some((first, last)) = span.filter(|_| store.counts().total() >= MIN_JOBS) else {
         return Ok(Vec::new());
     };

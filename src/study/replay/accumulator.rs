@@ -8,10 +8,9 @@ use super::energy::EnergyMeter;
 use super::max_times::MaxTimes;
 use super::outcome::BatchOutcomes;
 use super::percentile::percentile_s;
-use super::totals::SubsetTotals;
+use super::totals::{FigurePeriods, SubsetTotals};
 use super::waits::ObservedWaits;
 use super::{ReplayFigures, ReplayTask, WaitStats};
-use crate::job::Window;
 use crate::sim::JobRequest;
 use crate::store::Context;
 use crate::study::Result;
@@ -23,7 +22,7 @@ const MOST_NAMES: usize = 12;
 pub(super) struct FigureAccumulator<'a> {
     context: &'a Context,
     task: &'a ReplayTask,
-    window: Window,
+    periods: FigurePeriods,
     /// One for each subset that a figure covers. The first covers all jobs.
     groups: Mutex<Vec<SubsetTotals>>,
     /// The licences and the named resources that the machine counts, in lower case.
@@ -34,7 +33,7 @@ pub(super) struct FigureAccumulator<'a> {
 }
 
 impl<'a> FigureAccumulator<'a> {
-    pub(super) fn new(context: &'a Context, task: &'a ReplayTask, window: Window) -> Self {
+    pub(super) fn new(context: &'a Context, task: &'a ReplayTask, periods: FigurePeriods) -> Self {
         let mut groups = vec![SubsetTotals::of(JobSubset::default())];
         groups[0].causes = task.scenario.explain.then(Default::default);
         for figure in &task.figures {
@@ -61,7 +60,7 @@ impl<'a> FigureAccumulator<'a> {
         Self {
             context,
             task,
-            window,
+            periods,
             groups: groups.into(),
             counted,
             max_times,
@@ -92,16 +91,16 @@ impl<'a> FigureAccumulator<'a> {
     }
 
     pub(super) fn add(&self, part: usize, outcomes: &[BatchOutcomes]) -> Result<()> {
-        self.energy.add(part, outcomes, self.window);
+        self.energy.add(part, outcomes, self.periods.complete);
         let groups = &mut *self.groups.lock();
         groups.iter_mut().try_for_each(|group| {
-            group.add(part, outcomes, self.window, &self.max_times);
+            group.add(part, outcomes, self.periods, &self.max_times);
             group.spill(self.context)
         })
     }
 
     pub(super) fn finish(self, threads: usize) -> Result<ReplayFigures> {
-        let Self { context, task, window, .. } = self;
+        let Self { context, task, periods: FigurePeriods { complete, .. }, .. } = self;
         let groups = self.groups.into_inner();
         let [uncounted_licenses, uncounted_resources] = self.uncounted.into_inner();
         let all = &groups[0];
@@ -111,7 +110,7 @@ impl<'a> FigureAccumulator<'a> {
         let error = observed.map(|observed| percentile_s(&[&observed.start_errors], 50));
 
         let measure = |group: &SubsetTotals, measure| {
-            group.measure(measure, &task.scenario, &self.energy, window, all.span(window))
+            group.measure(measure, &task.scenario, &self.energy, complete, all.span(complete))
         };
         let mut figures = ReplayFigures {
             simulated: waits[0],

@@ -29,7 +29,7 @@ pub(super) struct ArrivalBatch {
 impl ArrivalBatch {
     /// Gives its jobs the times of a what-if. Attempts stay linked as they were in the log.
     pub(super) fn apply_what_if(&mut self, transform: &WhatIfTransform) -> Result<()> {
-        let (out, window) = (&mut self.arrivals, transform.window());
+        let (out, window) = (&mut self.arrivals, transform.window);
         let logged = std::mem::take(&mut out.arrival);
         out.run.clear();
         out.limit.clear();

@@ -12,7 +12,6 @@ use crate::job::{Column, JobBatch, Micros};
 use crate::sim::{SimError, WhatIf};
 use crate::store::{Context, RowSorter};
 use crate::study::Result;
-use crate::study::coverage::submission_span;
 use crate::workload::{ActivitySurvey, JobPieces};
 
 /// The most pieces that one job may be cut into.
@@ -50,7 +49,7 @@ impl JobChanges {
         sorter: &RowSorter,
     ) -> Result<Option<SubmissionCounts>> {
         let (Self(what_if), ReplayJobs { log, store, selection, submissions, .. }) = (self, jobs);
-        let span = submission_span(log, selection.window)?.unwrap_or_default();
+        let span = log.submission_span(selection.window)?.unwrap_or_default();
         let mut survey = ActivitySurvey::new(selection.window, span);
         if what_if.resamples() {
             for batch in store.select(selection, &ActivitySurvey::COLUMNS) {

@@ -12,9 +12,10 @@ use super::energy::EnergyMeter;
 use super::jobs::{JobsKey, ReplayJobs, ReplaySource};
 use super::result_buffer::{DecidedPart, ResultBuffer};
 use super::rows::keeps_all_rows;
+use super::totals::FigurePeriods;
 use super::what_if::WhatIfTransform;
 use super::{ReplayFigures, ReplayTask, result, stages};
-use crate::job::Column;
+use crate::job::{Column, Window};
 use crate::runtime::{Stage, Unit, prefetch};
 use crate::sim::{Arrivals, Simulator};
 use crate::store::{Context, EditedPart, Part, Selection, Store, Transaction};
@@ -132,7 +133,7 @@ fn run_alone<'a>(
     task: &'a ReplayTask,
     output: Option<ResultTarget<'a>>,
 ) -> Result<ReplayFigures> {
-    let replay = RunningReplay::new(context, jobs, task, output);
+    let replay = RunningReplay::new(context, jobs, task, output)?;
     let mut reader = ArrivalReader::new(jobs, &[task]);
     let buffer = replay.result_buffer(&reader.running()?, 1)?;
     let workers = match output {
@@ -152,8 +153,8 @@ fn run_together(
 ) -> Result<Vec<ReplayFigures>> {
     let mut reader = ArrivalReader::new(jobs, tasks);
     let (running, workers) = (reader.running()?, context.threads.min(tasks.len()));
-    let replays: Vec<_> =
-        tasks.iter().map(|task| RunningReplay::new(context, jobs, task, None)).collect();
+    let replays = tasks.iter().map(|task| RunningReplay::new(context, jobs, task, None));
+    let replays = replays.collect::<Result<Vec<_>>>()?;
     let buffers = replays.iter().map(|replay| replay.result_buffer(&running, tasks.len()));
     let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
     std::thread::scope(|scope| {
@@ -180,12 +181,13 @@ impl<'a> RunningReplay<'a> {
         jobs: &'a ReplayJobs,
         task: &'a ReplayTask,
         output: Option<ResultTarget<'a>>,
-    ) -> Self {
-        let transform =
-            WhatIfTransform::new(task.scenario.what_if.clone(), &jobs.log, jobs.selection.window);
+    ) -> Result<Self> {
+        let window = jobs.selection.window;
+        let transform = WhatIfTransform::new(task.scenario.what_if.clone(), &jobs.log, window);
         let columns = arrivals::figure_columns(task, jobs);
-        let accumulator = FigureAccumulator::new(context, task, transform.window());
-        Self { context, jobs, task, transform, columns, accumulator, output }
+        let complete = Window { from: jobs.log.complete_from(window)?.or(window.from), ..window };
+        let accumulator = FigureAccumulator::new(context, task, FigurePeriods { window, complete });
+        Ok(Self { context, jobs, task, transform, columns, accumulator, output })
     }
 
     fn result_buffer(
@@ -215,7 +217,7 @@ impl<'a> RunningReplay<'a> {
     /// Adds a decided part to the figures, and writes it if there is an output.
     fn finish_part(&self, mut decided: DecidedPart) -> Result<()> {
         let (ReplayJobs { store, selection, submissions, .. }, window) =
-            (self.jobs, self.transform.window());
+            (self.jobs, self.jobs.selection.window);
         let (index, scenario) = (decided.part, &self.task.scenario);
         let part = &store.parts()[index];
         let (kept, decisions) = (decided.batches.take(), decided.sorted_outcomes());

@@ -84,7 +84,7 @@ impl<'a> PreparedReplay<'a> {
         task.scenario =
             calibration.as_ref().map_or(task.scenario.clone(), |it| it.applied(&task.scenario));
         (task.compares, task.scenario.list_nodes) = (true, output.is_some());
-        let origin = report::origin(store, &replay.selection, &task, sizing);
+        let origin = report::origin(store, &replay.selection, &task, sizing)?;
         if let Some(same) = &earlier
             && replay.may_reuse(same, &origin)
             && let Some(saved) = ReplayReport::of(same)

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::what_if::WhatIfTransform;
 use super::{
     Fidelity, RejectedJobs, ReplayFigures, ReplayNote, ReplayTask, SizeSource, format1, reuse,
 };
 use crate::cluster::ClusterNote;
-use crate::job::Micros;
+use crate::job::Window;
 use crate::sim::{Backfill, Scenario};
 use crate::store::{ReplayOrigin, Selection, Store, StudySummary};
 use crate::study::{Result, StudyError, SweepPoint};
@@ -55,8 +54,6 @@ struct StoredReplaySummary {
 #[derive(Serialize, Deserialize)]
 struct StoredReplayTask {
     task: ReplayTask,
-    /// The end of the window, before a change of load moved it.
-    logged_to: Option<Micros>,
     /// The build of the program that ran it.
     #[serde(default)]
     build: Option<String>,
@@ -68,15 +65,14 @@ pub(super) fn origin(
     selection: &Selection,
     task: &ReplayTask,
     sizing: SizeSource,
-) -> ReplayOrigin {
-    let (scenario, logged) = (&task.scenario, selection.window);
-    let window = WhatIfTransform::new(task.scenario.what_if.clone(), store, logged).window();
+) -> Result<ReplayOrigin> {
+    let (scenario, window) = (&task.scenario, selection.window);
     let nodes = scenario.cluster.iter().flat_map(|cluster| &cluster.nodes);
     let mut sizes = nodes.filter(|node| node.state.is_up()).map(|node| node.cores);
     let build = reuse::build_id().map(str::to_owned);
-    let whole = StoredReplayTask { task: task.clone(), logged_to: logged.to, build };
+    let whole = StoredReplayTask { task: task.clone(), build };
     let whole = serde_json::value::to_raw_value(&whole).expect("a task has only text keys");
-    ReplayOrigin {
+    Ok(ReplayOrigin {
         policy: scenario.policy_name().to_owned(),
         cores: scenario.total_cores(),
         cores_from: sizing.name().to_owned(),
@@ -86,11 +82,12 @@ pub(super) fn origin(
         backfill_depth: scenario.backfill_depth,
         from: window.from,
         to: window.to,
+        complete_from: store.complete_from(Window::default())?,
         filter: selection.filter.as_ref().map(ToString::to_string),
         merged_clusters: scenario.merge_clusters,
         input: store.manifest().write_id.clone(),
         whole: Some(whole.into()),
-    }
+    })
 }
 
 impl ReplayReport {

@@ -25,6 +25,15 @@ use crate::study::figure::{FigureMeasure, FigureStatistic, JobDuration, JobSubse
 const SLOWDOWN_THRESHOLD: Micros = 10 * SECOND;
 const HOUR: f64 = 3600.0 * SECOND as f64;
 
+/// The two periods of a replay's figures.
+#[derive(Clone, Copy, Default)]
+pub(super) struct FigurePeriods {
+    /// Jobs and their hours count within this.
+    pub window: Window,
+    /// The machine is measured within this, which leaves out the time before the log has all jobs.
+    pub complete: Window,
+}
+
 #[derive(Default)]
 pub(super) struct SubsetTotals {
     pub subset: JobSubset,
@@ -41,6 +50,8 @@ pub(super) struct SubsetTotals {
     /// Each part's slowdowns, core time and GPU time. Adding them in the parts' order, whichever
     /// was decided first, gives the same rounding on any number of threads.
     by_part: BTreeMap<usize, [f64; 3]>,
+    /// Of that core time and GPU time, what was before the log has all jobs.
+    early_by_part: BTreeMap<usize, [f64; 2]>,
 }
 
 impl SubsetTotals {
@@ -52,7 +63,7 @@ impl SubsetTotals {
         &mut self,
         part: usize,
         outcomes: &[BatchOutcomes],
-        window: Window,
+        FigurePeriods { window, complete }: FigurePeriods,
         max_times: &MaxTimes,
     ) {
         let ([mut slowdowns, mut core_time, mut gpu_time], mut correlation_sums) =
@@ -60,8 +71,14 @@ impl SubsetTotals {
         let (mut first, mut last) = self.span.unwrap_or((Micros::MAX, Micros::MIN));
         let everyone = self.subset == JobSubset::default();
         let may_be_plain = everyone && max_times.is_empty() && self.runs.is_none();
+        let early = (complete != window).then_some(Window { to: complete.from, ..window });
         for outcome in outcomes {
-            if may_be_plain && let Some(jobs) = PlainJobs::of(outcome, window) {
+            let first_arrival = outcome.jobs.arrivals.first().copied();
+            let may_be_early = early.is_some_and(|it| first_arrival < it.to);
+            if may_be_plain
+                && !may_be_early
+                && let Some(jobs) = PlainJobs::of(outcome, window)
+            {
                 jobs.add_to(self, [&mut slowdowns, &mut core_time, &mut gpu_time]);
                 jobs.compare(self.observed.as_mut(), &mut correlation_sums);
                 jobs.widen(&mut first, &mut last);
@@ -105,6 +122,12 @@ impl SubsetTotals {
                 core_time += outcome.cores(row) * held;
                 if let Some(gpus) = outcome.gpus(row) {
                     gpu_time += gpus * held;
+                }
+                if let Some(early) = early.filter(|it| held > 0.0 && Some(start) < it.to) {
+                    let held = outcome.run_within(row, start, early);
+                    let [cores, gpus] = self.early_by_part.entry(part).or_default();
+                    *cores += outcome.cores(row) * held;
+                    *gpus += outcome.gpus(row).unwrap_or(0.0) * held;
                 }
                 (first, last) = (first.min(arrival), last.max(end));
                 if !counted {
@@ -160,10 +183,6 @@ impl SubsetTotals {
         self.span.map(|(first, last)| window.clip(first, last))
     }
 
-    fn makespan(&self, window: Window) -> Option<Micros> {
-        self.span(window).map(|span| span.end - span.start)
-    }
-
     /// The value in the log of a measure that follows the waits, if those were gathered.
     pub(super) fn observed_measure(&self, measure: FigureMeasure) -> Result<Option<f64>> {
         let Some(observed) = self.observed.as_ref().filter(|_| self.counts.jobs > 0) else {
@@ -190,34 +209,37 @@ impl SubsetTotals {
         (rejected > 0.0).then(|| 100.0 * rejected / (rejected + ran.sum::<f64>()))
     }
 
-    /// Utilisation is a share of the nodes that are there during `whole`, the span of all jobs.
+    /// Utilisation is a share of the nodes that are there during `whole`, the span of all jobs within
+    /// [`FigurePeriods::complete`].
     pub(super) fn measure(
         &self,
         measure: FigureMeasure,
         scenario: &Scenario,
         energy: &EnergyMeter,
-        window: Window,
+        complete: Window,
         whole: Option<Range<Micros>>,
     ) -> Result<Option<f64>> {
         let sum = |at: usize| self.by_part.values().fold(0.0, |sum, part| sum + part[at]);
         let jobs = self.counts.jobs as f64;
         let available = || whole.as_ref().map(|span| scenario.time_available(span));
+        let early = |at: usize| self.early_by_part.values().fold(0.0, |sum, part| sum + part[at]);
+        let (core_time, gpu_time) = (sum(1) - early(0), sum(2) - early(1));
         let share =
-            |at, time: Option<f64>| time.filter(|&it| it > 0.0).map(|it| 100.0 * sum(at) / it);
+            |used: f64, time: Option<f64>| Some(100.0 * used / time.filter(|&it| it > 0.0)?);
+        let span = self.span(complete);
+        let makespan = span.as_ref().map(|span| span.end - span.start);
         Ok(match measure {
             FigureMeasure::Jobs => Some(jobs),
             FigureMeasure::Rejected => Some(self.counts.rejected_jobs() as f64),
             FigureMeasure::Slowdown => (jobs > 0.0).then(|| sum(0) / jobs),
-            FigureMeasure::Utilization => share(1, available().map(|it| it.0)),
-            FigureMeasure::GpuUtilization => share(2, available().and_then(|it| it.1)),
+            FigureMeasure::Utilization => share(core_time, available().map(|it| it.0)),
+            FigureMeasure::GpuUtilization => share(gpu_time, available().and_then(|it| it.1)),
             FigureMeasure::CoreHours => Some(sum(1) / HOUR),
             FigureMeasure::GpuHours => Some(sum(2) / HOUR),
-            FigureMeasure::NodeKwh => self
-                .span
-                .and_then(|(first, last)| energy.finish(window.clip(first, last), sum(1), sum(2))),
-            FigureMeasure::Makespan => self.makespan(window).map(to_seconds),
+            FigureMeasure::NodeKwh => span.and_then(|it| energy.finish(it, core_time, gpu_time)),
+            FigureMeasure::Makespan => makespan.map(to_seconds),
             FigureMeasure::JobsPerHour => {
-                self.makespan(window).filter(|&span| span > 0).map(|span| jobs * HOUR / span as f64)
+                makespan.filter(|&span| span > 0).map(|span| jobs * HOUR / span as f64)
             }
             FigureMeasure::Duration(statistic, length) => {
                 let sets = match length {

@@ -16,7 +16,7 @@ use crate::study::Result;
 /// A [`WhatIf`], applied to one window of one store.
 pub(super) struct WhatIfTransform {
     what_if: WhatIf,
-    window: Window,
+    pub window: Window,
     /// What new times are rounded to. A log of whole seconds stays in whole seconds, so that equal
     /// times stay equal and its waits stay cheap to count.
     resolution: Micros,
@@ -32,10 +32,6 @@ impl WhatIfTransform {
 
     pub(super) fn changes_nothing(&self) -> bool {
         [self.what_if.run_scale, self.what_if.limit_slack] == [1.0; 2] && self.what_if.jitter == 0
-    }
-
-    pub(super) fn window(&self) -> Window {
-        self.window
     }
 
     #[inline]

@@ -62,8 +62,8 @@ pub(in crate::study::cost) fn price(
     // That replay has chosen the jobs, and has given each its run time where it ran.
     let mut cost = reader.cost.clone();
     cost.config.speed = 1.0;
-    let replayed =
-        CostJobReader { cost: &cost, store: &store, selection: Default::default(), ..*reader };
+    let (selection, covered) = (Default::default(), reader.covered.clone());
+    let replayed = CostJobReader { cost: &cost, store: &store, selection, covered, ..*reader };
     let mut priced = price_jobs(context, &replayed, (cluster, Some(&nodes)), output)?;
     let mut left_out = CostTotals::default();
     for part in 0..reader.store.parts().len() {
@@ -246,9 +246,9 @@ impl ElasticRun<'_> {
 
     fn finish(self, fleet: &Fleet, billed: BillingTotals) -> Result<ElasticCosts> {
         let counts = self.counts.into_inner();
-        let span = self.reader.covered.filter(|_| self.nodes.is_some());
-        let paid_span = span.map(|(first, last)| {
-            fleet.window.clip(first, last.max(counts.nodes_used_until.unwrap_or(last)))
+        let span = self.reader.covered.as_ref().filter(|_| self.nodes.is_some());
+        let paid_span = span.map(|span| {
+            fleet.window.clip(span.start, span.end.max(counts.nodes_used_until.unwrap_or(span.end)))
         });
         let (mut costs, span) = (BTreeMap::new(), paid_span.clone().unwrap_or_default());
         let [(owned_nodes, owned_utilization_pct), (_, reserved_utilization_pct)] =

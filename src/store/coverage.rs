@@ -1,0 +1,115 @@
+//! The time of which a log is a whole record.
+//!
+//! A dump holds the jobs that ended in some period. A few of them were submitted long before it,
+//! and the other jobs of those earlier days are missing.
+
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::{Result, Store};
+use crate::job::{Column, JobBatch, Micros, Window, at};
+
+/// A usual rate of arrivals is known from so many jobs, and so many must be missing at that rate.
+const MIN_JOBS: f64 = 20.0;
+/// Jobs that arrive at less than this share of the usual rate are not all that there were.
+const SPARSE_SHARE: f64 = 0.5;
+/// A start that is less than this share of the log changes no figure by more, and is ignored.
+const MIN_TIME_SHARE: f64 = 0.01;
+/// With more jobs than this before the first ends, the start is not sparse.
+const MAX_EARLY_JOBS: usize = 1 << 20;
+/// At most one job in this many can be a stray.
+const JOBS_PER_STRAY: u64 = 100;
+const MAX_STRAYS: u64 = 1000;
+/// Jobs are strays if, after them, no job ended for this share of the time that the others cover.
+const STRAY_GAP_SHARE: f64 = 0.1;
+
+/// The earliest ends of a store, and all arrivals before them. Both are sorted.
+struct FirstJobs {
+    arrivals: Vec<Micros>,
+    ends: Vec<Micros>,
+}
+
+impl Store {
+    /// The time from which the log has all jobs, if it lacks most of those before and that time is
+    /// inside `window`. For the result of a replay, it is that of the log.
+    ///
+    /// It is the first end, if few jobs arrived before that. Strays, a few jobs that ended long before
+    /// all others, do not count as that end. It reads only the first jobs, and only once.
+    pub(crate) fn complete_from(&self, window: Window) -> Result<Option<Micros>> {
+        let has_first_ends = self.parts().first().filter(|part| part.file.rows > MAX_STRAYS);
+        let time = match (&self.manifest.scenario, self.complete_from.get()) {
+            (Some(replay), _) => replay.complete_from,
+            (None, Some(&known)) => known,
+            _ if has_first_ends.is_some_and(|part| window.from >= Some(part.latest)) => None,
+            _ => {
+                let found = self.end_of_sparse_start()?;
+                *self.complete_from.get_or_init(|| found)
+            }
+        };
+        Ok(time.filter(|&time| window.contains(time) && window.from != Some(time)))
+    }
+
+    /// The part of `window` of which it is a whole record.
+    pub(crate) fn covered_span(&self, window: Window) -> Result<Option<Range<Micros>>> {
+        let from = self.complete_from(window)?;
+        Ok(self.span().map(|(first, last)| window.clip(from.unwrap_or(first), last)))
+    }
+
+    /// The part of `window` in which it has all the jobs that arrived.
+    pub(crate) fn submission_span(&self, window: Window) -> Result<Option<(Micros, Micros)>> {
+        let from = self.complete_from(window)?.or(self.span().map(|(first, _)| first));
+        Ok(from.zip(self.parts().last()).map(|(from, part)| {
+            let span = window.clip(from.min(part.last_arrival), part.last_arrival);
+            (span.start, span.end)
+        }))
+    }
+
+    fn end_of_sparse_start(&self) -> Result<Option<Micros>> {
+        let (Some((first, last)), jobs) = (self.span(), self.counts().total()) else {
+            return Ok(None);
+        };
+        let most_strays = jobs.div_ceil(JOBS_PER_STRAY).min(MAX_STRAYS);
+        let Some(FirstJobs { arrivals, ends }) = self.first_jobs(most_strays as usize + 1, last)?
+        else {
+            return Ok(None);
+        };
+        let is_gap = |pair: &&[Micros]| {
+            (pair[1] - pair[0]) as f64 > STRAY_GAP_SHARE * (last - pair[1]) as f64 && pair[1] < last
+        };
+        let is_sparse_before = |&time: &Micros| {
+            let earlier = arrivals.partition_point(|&arrival| arrival < time) as f64;
+            let (later, length) = (jobs as f64 - earlier, (time - first) as f64);
+            let usual = later * length / (last - time) as f64;
+            time < last
+                && length >= MIN_TIME_SHARE * (last - first) as f64
+                && later.min(usual - earlier) >= MIN_JOBS
+                && earlier < SPARSE_SHARE * usual
+        };
+        let after_strays = ends.windows(2).rfind(is_gap).map(|pair| pair[1]);
+        Ok(after_strays.into_iter().chain(ends.first().copied()).find(is_sparse_before))
+    }
+
+    /// The jobs up to the first so many `ends`, unless they are too many. A job that has no end counts
+    /// as ending at `last`.
+    fn first_jobs(&self, ends: usize, last: Micros) -> Result<Option<FirstJobs>> {
+        let (mut arrivals, mut earliest) = (Vec::new(), BinaryHeap::new());
+        'scan: for batch in self.scan(&[Column::EndTime]) {
+            let batch = batch?;
+            let end_times = batch.times(Column::EndTime);
+            for (row, &arrival) in batch.times(Column::ArrivalTime).values().iter().enumerate() {
+                if earliest.len() == ends && earliest.peek() <= Some(&arrival) {
+                    break 'scan;
+                }
+                arrivals.push(arrival);
+                earliest.push(at(end_times, row).unwrap_or(last));
+                if earliest.len() > ends {
+                    earliest.pop();
+                }
+            }
+            if arrivals.len() > MAX_EARLY_JOBS {
+                return Ok(None);
+            }
+        }
+        Ok(Some(FirstJobs { arrivals, ends: earliest.into_sorted_vec() }))
+    }
+}
