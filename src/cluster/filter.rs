@@ -1,11 +1,11 @@
 //! Applies a [`Shape`]: which of a cluster's nodes are used, and why each of the others is not.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::chunks::{self, ChunkSettings};
 use super::{
-    Cluster, ClusterError, ClusterNote, ExclusionCount, ExclusionReason, Node, NodeState,
-    Readiness, Result, Shape,
+    Cluster, ClusterError, ClusterNote, DowntimeKind, ExclusionCount, ExclusionReason, Node,
+    NodeState, Readiness, Result, Shape,
 };
 
 /// The result of applying a [`Shape`]. Nodes are given by their indices in [`Cluster::nodes`].
@@ -25,13 +25,40 @@ pub struct FilteredNodes {
 }
 
 impl Cluster {
-    /// Applies the filters of `shape`, and makes its chunks. It is an error if no node is usable.
+    /// Applies the filters of `shape` to the nodes as they are at present, and makes its chunks. It
+    /// is an error if no node is usable.
     pub fn filter_nodes(&self, shape: &Shape) -> Result<FilteredNodes> {
+        self.filter_in_states(shape, self.present_states())
+    }
+
+    /// The state of each node when the cluster was described.
+    ///
+    /// If Slurm's files say since when a node has been drained or down, its [`state`](Node::state)
+    /// is busy and it has an outage or a failure with no end, so that a replay uses it until then.
+    /// Here such a node is drained or down again.
+    pub fn present_states(&self) -> Vec<NodeState> {
+        let mut out_of_service = HashMap::new();
+        for period in self.downtime.iter().filter(|period| period.until.is_none()) {
+            let state = match period.kind {
+                DowntimeKind::Outage => NodeState::Drain,
+                DowntimeKind::Failure => NodeState::Down,
+                DowntimeKind::Maintenance | DowntimeKind::Reservation(_) => continue,
+            };
+            out_of_service.extend(period.nodes.iter().map(|name| (name, state)));
+        }
+        let present = |node: &Node| match (node.state, out_of_service.get(&node.name)) {
+            (NodeState::Busy, Some(&state)) | (state, _) => state,
+        };
+        self.nodes.iter().map(present).collect()
+    }
+
+    /// `states` has one for each node.
+    fn filter_in_states(&self, shape: &Shape, states: Vec<NodeState>) -> Result<FilteredNodes> {
         let [across, exclude] = [&shape.across, &shape.exclude].map(|list| list.iter().collect());
         // Elsewhere, a job that names no queue may run on any node.
         let needs_partition = self.runs_slurm || self.partitions.iter().any(|it| it.default);
         let reason = |node| shape.exclusion_reason(node, needs_partition, &across, &exclude);
-        let reasons: Vec<_> = self.nodes.iter().map(reason).collect();
+        let reasons: Vec<_> = self.nodes.iter().zip(states).map(reason).collect();
         let indices: BTreeMap<&str, usize> =
             self.nodes.iter().enumerate().map(|(index, node)| (&*node.name, index)).collect();
         let include = |name: String| match indices.get(&*name).map(|&at| (at, &reasons[at])) {
@@ -59,8 +86,12 @@ impl Cluster {
 
     /// The machine that a replay runs on: the nodes that are in some chunk of `shape`, in their
     /// order. If that gives several chunks, they become its [`domains`](Self::domains).
+    ///
+    /// Unlike [`filter_nodes`](Self::filter_nodes), it keeps a node that has been drained or down
+    /// only since a known time.
     pub fn shaped(&self, shape: &Shape) -> Result<Self> {
-        let (filtered, mut cluster) = (self.filter_nodes(shape)?, self.clone());
+        let states = self.nodes.iter().map(|node| node.state).collect();
+        let (filtered, mut cluster) = (self.filter_in_states(shape, states)?, self.clone());
         let name = |&index: &usize| &self.nodes[index].name;
         if filtered.chunks.len() > 1 {
             let names = |chunk: &Vec<usize>| chunk.iter().map(name).cloned().collect();
@@ -76,7 +107,7 @@ impl Cluster {
 impl Shape {
     fn exclusion_reason(
         &self,
-        node: &Node,
+        (node, state): (&Node, NodeState),
         needs_partition: bool,
         across: &HashSet<String>,
         exclude: &HashSet<String>,
@@ -84,7 +115,7 @@ impl Shape {
         let outside = |wanted: &Option<String>, list: &Option<Vec<String>>| {
             wanted.clone().filter(|name| list.as_ref().is_some_and(|list| !list.contains(name)))
         };
-        let state = match (node.state, self.node_state) {
+        let state = match (state, self.node_state) {
             (NodeState::Down, _) => Some(ExclusionReason::Down),
             (NodeState::Drain, _) => Some(ExclusionReason::Drained),
             (NodeState::Busy, Readiness::Available) => Some(ExclusionReason::Busy),

@@ -36,7 +36,8 @@ pub struct Node {
     pub features: Vec<String>,
     /// The reservations that it is in. Without a list, it passes a filter on any.
     pub reservations: Option<Vec<String>>,
-    /// Its state when the cluster was described.
+    /// Its state in a replay, outside its downtime. That is its state when the cluster was
+    /// described, except as [`Cluster::present_states`](super::Cluster::present_states) says.
     pub state: NodeState,
     /// How many times as fast it runs a job as the log's nodes did.
     pub speed: f64,

@@ -60,7 +60,7 @@ impl<'a> ClusterBuilder<'a> {
         self.cluster.runs_slurm = contents.runs_slurm;
         self.slurm_partitions(&contents.conf, &contents.scontrol)?;
         self.reservations(&contents.scontrol, &contents.reservations)?;
-        self.events(&contents.events)?;
+        self.events(&contents.events, &contents.scontrol)?;
         for file in &contents.toml {
             self.toml_tables(file)?;
             contents.accounting.extend(file.accounting_records()?);

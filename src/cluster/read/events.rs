@@ -1,10 +1,14 @@
-//! Makes downtime of the rows of `sacctmgr show event`.
+//! Makes downtime of the rows of `sacctmgr show event`, and of the nodes that `scontrol` shows as
+//! drained or down.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::builder::ClusterBuilder;
+use super::scontrol::REASON_TIME;
 use super::slurm_entry::{SlurmEntry, equals_any};
+use super::slurm_node;
 use crate::cluster::{Downtime, DowntimeKind, NodeState, Result};
+use crate::job::{Micros, parse_instant};
 
 /// The states in which a node has been taken out of service without harm to any job.
 const OUTAGE_STATES: &str = "DRAIN DRAINED DRNG DRAINING FAIL FAILG FAILING BOOT REBOOT CANC_R \
@@ -14,7 +18,8 @@ const UP_STATES: &str = "IDLE ALLOC ALLOCATED MIX MIXED COMP COMPLETING RESV RES
     BLOCK RESM EXT NPC";
 
 impl ClusterBuilder<'_> {
-    pub(super) fn events(&mut self, rows: &[SlurmEntry]) -> Result<()> {
+    /// `rows` are those of `sacctmgr`, and `shown` the entries of `scontrol`.
+    pub(super) fn events(&mut self, rows: &[SlurmEntry], shown: &[SlurmEntry]) -> Result<()> {
         let mut events = BTreeMap::new();
         for row in rows {
             // An event with no node is a change in the size of the cluster.
@@ -26,11 +31,24 @@ impl ClusterBuilder<'_> {
             else {
                 continue;
             };
-            let is_future = row.get(&["State"]).is_some_and(|it| it.trim().starts_with("FUT"));
             // An earlier dump has the same event without its end.
             let event =
-                events.entry((from, index, kind.order())).or_insert((until, kind, is_future));
+                events.entry((from, index, kind.order())).or_insert((until, kind, is_future(row)));
             event.0 = event.0.max(until);
+        }
+        let mut last_ends = HashMap::new();
+        for (&(_, index, _), &(until, ..)) in &events {
+            let end = last_ends.entry(index).or_insert(Micros::MIN);
+            *end = until.unwrap_or(Micros::MAX).max(*end);
+        }
+        // slurmdbd has no event yet for a node that is still draining, and the events may not have
+        // been dumped at all.
+        for entry in shown {
+            let Some((index, from, kind)) = self.present_downtime(entry)? else { continue };
+            self.node_table.nodes[index].state = NodeState::Busy;
+            if last_ends.get(&index).is_none_or(|&end| end <= from) {
+                events.insert((from, index, kind.order()), (None, kind, false));
+            }
         }
         let mut periods = BTreeMap::new();
         for ((from, index, order), (until, kind, is_future)) in events {
@@ -55,6 +73,33 @@ impl ClusterBuilder<'_> {
         self.cluster.downtime.extend(periods.into_values());
         Ok(())
     }
+
+    /// If `entry` shows a node as drained or down and says since when: the node's index, that time,
+    /// and what it means for jobs. A node that has only stopped responding has no `Reason`, and
+    /// was in service at least until its `LastBusyTime`.
+    fn present_downtime(
+        &self,
+        entry: &SlurmEntry,
+    ) -> Result<Option<(usize, Micros, DowntimeKind)>> {
+        let index = entry.named("NodeName").and_then(|name| self.node_table.index(name));
+        let Some(index) = index.filter(|index| !self.toml_states.contains(index)) else {
+            return Ok(None);
+        };
+        let kind = match slurm_node::state(entry)? {
+            _ if is_future(entry) => return Ok(None),
+            Some(NodeState::Drain) => DowntimeKind::Outage,
+            Some(NodeState::Down) => DowntimeKind::Failure,
+            _ => return Ok(None),
+        };
+        let instant = |key| parse_instant(entry.get(&[key])?, self.zone).ok();
+        let from = [REASON_TIME, "LastBusyTime"].into_iter().find_map(instant);
+        Ok(from.map(|from| (index, from, kind)))
+    }
+}
+
+/// Whether `entry` is of a node that is configured but not yet installed.
+fn is_future(entry: &SlurmEntry) -> bool {
+    entry.get(&["State"]).is_some_and(|state| state.trim().starts_with("FUT"))
 }
 
 /// What a state such as `DOWN*` means for jobs. It means nothing if the node is only powered down

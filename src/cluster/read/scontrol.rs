@@ -8,6 +8,8 @@ use crate::cluster::FileLocation;
 const FIRST_KEYS: [&str; 4] = ["NodeName", "PartitionName", "ReservationName", "LicenseName"];
 /// Free text, which may look like pairs. Nothing that is read follows it in an entry.
 const FREE_TEXT_KEYS: [&str; 3] = ["Reason", "Comment", "Extra"];
+/// The key that an entry is given for the time in `Reason=text [user@time]`.
+pub(super) const REASON_TIME: &str = "ReasonTime";
 
 pub(super) fn entries(file: &FileLocation, section: &Section<'_>) -> Vec<SlurmEntry> {
     let (mut entries, mut open) = (Vec::<SlurmEntry>::new(), false);
@@ -39,6 +41,13 @@ pub(super) fn entries(file: &FileLocation, section: &Section<'_>) -> Vec<SlurmEn
                 entry.pairs.push(pair((key, value)));
             }
         }
+        entry.pairs.extend(reason_time(line).map(|time| pair((REASON_TIME, time))));
     }
     entries
+}
+
+fn reason_time(line: &str) -> Option<&str> {
+    let (_, reason) = line.split_once(" Reason=")?;
+    let (_, user_and_time) = reason.rsplit_once('[')?;
+    Some(user_and_time.split_once(']')?.0.rsplit_once('@')?.1)
 }

@@ -32,7 +32,7 @@ pub fn inventory(cluster: &Cluster, filtered: &FilteredNodes) -> Result<RecordBa
         ("gpu_type", texts(nodes, models)),
         ("partitions", texts(nodes, |node| Some(node.partitions.as_ref()?.join(",")))),
         ("features", texts(nodes, |node| joined(&node.features))),
-        ("state", texts(nodes, |node| Some(node.state.name()))),
+        ("state", texts(&cluster.present_states(), |state| Some(state.name()))),
         ("usable", Arc::new(usable)),
         ("reason", texts(&filtered.reasons, |why| why.as_ref().map(ToString::to_string))),
         ("chunks", lists(&chunks, |ids| ids)),

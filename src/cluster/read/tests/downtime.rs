@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::site::read_texts;
 use super::{parse, utc};
-use crate::cluster::{Cluster, DowntimeKind, Gpus, NodeState, Repeat};
+use crate::cluster::{Cluster, DowntimeKind, Gpus, NodeState, Repeat, Shape};
 
 const CONF: &str = "NodeName=n[1-4] CPUs=8";
 const EVENTS: &str = "NodeName|TimeStart|TimeEnd|State|Reason\n";
@@ -43,6 +43,25 @@ fn a_node_that_is_out_now_was_up_until_its_event() {
     assert_eq!(states, [NodeState::Busy, NodeState::Down, NodeState::Idle, NodeState::Idle]);
     let periods: Vec<_> = cluster.downtime.iter().map(|it| (it.nodes.concat(), it.until)).collect();
     assert_eq!(periods, [("n1".into(), None), ("n3".into(), Some(utc("2024-01-02")))]);
+}
+
+#[test]
+fn a_node_that_is_out_with_no_event_is_replayed_until_the_time_of_its_reason() {
+    let nodes = "NodeName=n1 CPUTot=8 State=MIXED+DRAIN Reason=fan [2] [root@1709280000]\n\
+        NodeName=n2 CPUTot=8 State=IDLE+NOT_RESPONDING LastBusyTime=2024-03-02T00:00:00\n\
+        NodeName=n3 CPUTot=8 State=IDLE+DRAIN Reason=disk [root@2024-03-03T00:00:00]\n\
+        NodeName=n4 CPUTot=8 State=FUTURE LastBusyTime=2024-03-02T00:00:00\n\
+        NodeName=n5 CPUTot=8 State=IDLE LastBusyTime=2024-03-02T00:00:00";
+    let events = format!("{EVENTS}n3|2024-03-04|Unknown|DRAIN|");
+    let cluster = read_texts(&[nodes, &events]).unwrap();
+    let periods = cluster.downtime.iter().map(|it| (it.nodes.concat(), it.from, it.until));
+    let expected = [("n1", "2024-03-01 08:00"), ("n3", "2024-03-04"), ("n2", "2024-03-02")];
+    assert_eq!(
+        Vec::from_iter(periods),
+        expected.map(|(node, from)| (node.to_owned(), utc(from), None))
+    );
+    assert_eq!(cluster.shaped(&Shape::default()).unwrap().totals().nodes, 4);
+    assert_eq!(cluster.filter_nodes(&Shape::default()).unwrap().usable, [4]);
 }
 
 #[test]

@@ -132,13 +132,13 @@ fn scontrol_reads_the_same_on_one_line_or_many() {
     let cluster = parse(SCONTROL);
     assert_eq!(cluster, parse(&SCONTROL.replace("\n  ", "")));
     assert_eq!((names(&cluster), cluster.kinds()), ("cn[1-2],gpu1".into(), vec!["cn", "gpu"]));
-    let states: Vec<_> = cluster.nodes.iter().map(|node| node.state).collect();
-    assert_eq!(states, [NodeState::Drain, NodeState::Idle, NodeState::Busy]);
+    assert_eq!(cluster.present_states(), [NodeState::Drain, NodeState::Idle, NodeState::Busy]);
     let (thin, gpu) = (&cluster.nodes[0], &cluster.nodes[2]);
     assert_eq!((thin.cores, thin.mem_mib, thin.features.len()), (64.0, Some(192_000.0), 0));
     assert_eq!((gpu.cores, gpu.mem_mib, gpu.gpu_count()), (30.0, Some(500_000.0), 4.0));
     assert_eq!((cluster.partitions[0].max_time, gpu.resources["mps"]), (Some(24 * HOUR), 400.0));
-    let [course] = &cluster.downtime[..] else { panic!("{:?}", cluster.downtime) };
+    let [drained, course] = &cluster.downtime[..] else { panic!("{:?}", cluster.downtime) };
+    assert_eq!((&*drained.nodes[0], drained.from), ("cn1", utc("2024-03-01 08:00")));
     assert_eq!(course.kind, DowntimeKind::Reservation("course".into()));
     assert_eq!((&*course.nodes[0], course.from), ("cn2", utc("2024-03-04 08:00")));
     let settings = ["LLN=YES (partition all)", "CoreIDs=0-1 (reservation login)"];
