@@ -12,7 +12,7 @@ use super::missing;
 use super::node_table::NodeTable;
 use super::settings::SlurmSettingsBuilder;
 use super::slurm_partition::drop_long_default_time;
-use crate::cluster::{Cluster, ClusterNote, Result};
+use crate::cluster::{Cluster, ClusterNote, Partition, Result};
 
 pub(super) struct ClusterBuilder<'a> {
     pub zone: &'a TimeZone,
@@ -23,6 +23,8 @@ pub(super) struct ClusterBuilder<'a> {
     pub scheduler: SlurmSettingsBuilder,
     /// Whether any file has the scheduler's settings.
     pub has_settings: bool,
+    /// What a partition that TOML adds has, before its keys are applied.
+    pub new_partition: Partition,
     pub corrections: Corrections,
     /// The nodes whose partitions, and those whose state, TOML gives. Slurm's files change neither.
     pub toml_partitions: HashSet<usize>,
@@ -42,6 +44,7 @@ impl<'a> ClusterBuilder<'a> {
             node_sets,
             scheduler,
             has_settings,
+            new_partition: Partition::default(),
             corrections,
             toml_partitions,
             toml_states,
@@ -59,6 +62,10 @@ impl<'a> ClusterBuilder<'a> {
     pub(super) fn finish(mut self, mut contents: ClusterContents<'_>) -> Result<Cluster> {
         self.cluster.runs_slurm = contents.runs_slurm;
         self.slurm_partitions(&contents.conf, &contents.scontrol)?;
+        if !self.cluster.partitions.is_empty() {
+            // Slurm's defaults. With a tier of 0, its jobs would wait for those of all others.
+            (self.new_partition.priority_tier, self.new_partition.priority_factor) = (1, 1.0);
+        }
         self.reservations(&contents.scontrol, &contents.reservations)?;
         self.events(&contents.events, &contents.scontrol)?;
         for file in &contents.toml {

@@ -69,7 +69,8 @@ impl ClusterBuilder<'_> {
             }
             let index =
                 partitions.iter().position(|it| it.name == table.name).unwrap_or_else(|| {
-                    partitions.push(Partition { name: table.name.clone(), ..Partition::default() });
+                    partitions
+                        .push(Partition { name: table.name.clone(), ..self.new_partition.clone() });
                     partitions.len() - 1
                 });
             change_partition(&mut partitions[index], file, table)?;

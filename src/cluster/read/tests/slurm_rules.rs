@@ -204,3 +204,11 @@ fn a_node_that_is_booting_or_saving_energy_is_up() {
         );
     }
 }
+
+#[test]
+fn a_partition_that_toml_adds_to_a_slurm_site_has_slurms_default_priority() {
+    let texts = ["NodeName=n1\nPartitionName=old Nodes=n1", "[[partitions]]\nname = 'new'"];
+    let partitions = super::site::read_texts(&texts).unwrap().partitions;
+    let priorities = partitions.iter().map(|it| (it.priority_tier, it.priority_factor));
+    assert_eq!(Vec::from_iter(priorities), [(1, 1.0); 2]);
+}
