@@ -10,8 +10,8 @@ use jiff::tz::TimeZone;
 
 use super::source::{ZONE, current_logs, only};
 use super::{
-    Context, ExtraColumn, LogMachine, Manifest, Part, PhaseCounts, Result, SimulatedColumns,
-    StoreError, StoredFile, Transaction, cleanup, part,
+    ExtraColumn, LogMachine, Manifest, Part, PhaseCounts, Result, SimulatedColumns, StoreError,
+    StoredFile, Transaction, cleanup, part,
 };
 use crate::job::{self, Column, Micros};
 use crate::storage::{Location, ScratchFolder};
@@ -25,7 +25,7 @@ pub struct Store {
     /// Set once its first jobs have been read for [`complete_from`](Self::complete_from).
     pub(super) complete_from: Arc<OnceLock<Option<Micros>>>,
     /// The folder of a temporary store, which is deleted when its last clone is dropped.
-    _scratch: Option<Arc<ScratchFolder>>,
+    pub(super) _scratch: Option<Arc<ScratchFolder>>,
 }
 
 impl Store {
@@ -38,25 +38,6 @@ impl Store {
     pub fn open(root: &Location) -> Result<Option<Self>> {
         let newest = Manifest::newest(root)?;
         Ok(newest.map(|(generation, manifest)| Self::new(root.clone(), generation, manifest)))
-    }
-
-    /// A store in the folder for temporary files, which is deleted when its last clone is dropped.
-    /// `write` adds its files, and returns its manifest and anything else that the caller wants.
-    pub(crate) fn temporary<T, E: From<StoreError>>(
-        context: &Context,
-        write: impl FnOnce(&Transaction) -> std::result::Result<(Manifest, T), E>,
-    ) -> std::result::Result<(Self, T), E> {
-        let begin = || {
-            let scratch =
-                ScratchFolder::new(&context.temp_dir).map_err(|error| context.temp_error(error))?;
-            let root = context.storage.locate(&scratch.path().join("store").to_string_lossy())?;
-            Ok::<_, StoreError>((scratch, Transaction::begin(&root, None)?))
-        };
-        let (scratch, mut transaction) = begin()?;
-        transaction.make_temporary();
-        let (manifest, rest) = write(&transaction)?;
-        context.check_interrupt().map_err(StoreError::from)?;
-        Ok((Self { _scratch: Some(Arc::new(scratch)), ..transaction.commit(manifest)? }, rest))
     }
 
     /// Where it is.
@@ -202,7 +183,7 @@ impl Store {
 
     /// The `observed_start_time` of each row of one part of a simulated store.
     pub(crate) fn observed_starts(&self, part: &Part) -> Result<Vec<Option<Micros>>> {
-        part::read_times(&self.root, part, super::SimulatedColumns::OBSERVED_START)
+        part::read_times(&self.root, part, SimulatedColumns::OBSERVED_START)
     }
 
     /// Its parts, in time order.
