@@ -19,8 +19,9 @@ const JOB_BYTES: usize = 32 << 20;
 /// Jobs that are on the cluster at once, so that no executor waits for the last tasks of one.
 const JOBS: usize = 4;
 
-/// A cluster. As a context's [`executors`](Context::executors) it runs ingests and sweeps, and
-/// [`serve`](Self::serve) gives it a session's queries. It is cheap to clone.
+/// A cluster. As a context's [`executors`](Context::executors) it runs ingests, and as those of a
+/// sweep or a plan it runs their replays. [`serve`](Self::serve) gives it a session's queries. It
+/// is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Remote(SchedulerClient);
 

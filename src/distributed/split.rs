@@ -185,9 +185,9 @@ impl TableProvider for PortableTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        if let Some(pass) = table_call::encode_table_call(&*self.0, projection)? {
+        if let Some(call) = table_call::encode_table_call(&*self.0, projection)? {
             let schema = project_schema(&self.schema(), projection)?;
-            return TaskExec::pass(&self.1.context, &pass, schema);
+            return TaskExec::table_call(&self.1.context, &call, schema);
         }
         let scan = self.0.scan(state, projection, filters, limit).await?;
         let files = scan.downcast_ref::<DataSourceExec>();

@@ -33,11 +33,11 @@ pub(super) enum TaskMode {
     /// The only remote task of its step, which may use all of an executor's threads.
     OnlyTask,
     /// A table function, which gives its own rows. It too may use all threads.
-    Pass,
+    TableCall,
 }
 
 impl TaskMode {
-    pub(super) const ALL: [Self; 3] = [Self::Task, Self::OnlyTask, Self::Pass];
+    pub(super) const ALL: [Self; 3] = [Self::Task, Self::OnlyTask, Self::TableCall];
 }
 
 pub(super) struct TaskExec {
@@ -87,13 +87,13 @@ impl TaskExec {
         Ok(Self::above(input, mode, row_schema(), context))
     }
 
-    pub(super) fn pass(
+    pub(super) fn table_call(
         context: &Context,
-        pass: &[u8],
+        call: &[u8],
         schema: SchemaRef,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let input = MemorySourceConfig::try_new_exec(&[vec![row(0, pass)?]], row_schema(), None)?;
-        Ok(Self::above(input, TaskMode::Pass, schema, context))
+        let input = MemorySourceConfig::try_new_exec(&[vec![row(0, call)?]], row_schema(), None)?;
+        Ok(Self::above(input, TaskMode::TableCall, schema, context))
     }
 
     pub(super) fn above(
@@ -127,7 +127,7 @@ async fn run(
     context.interrupt = Arc::clone(&guard.0);
     context.threads = if mode == TaskMode::Task { 1 } else { context.threads };
     let panicked = |error| DataFusionError::ExecutionJoin(Box::new(error));
-    if mode == TaskMode::Pass {
+    if mode == TaskMode::TableCall {
         let rows =
             tokio::task::spawn_blocking(move || table_call::run_table_call(&context, &bytes));
         let mut rows = rows.await.map_err(panicked)??;

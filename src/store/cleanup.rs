@@ -32,7 +32,7 @@ pub(super) fn delete_unused_files(store: &Store) -> Result<()> {
     // An old manifest is emptied and not deleted. A slow writer could otherwise create it again,
     // and believe that it had committed.
     let emptied = ManifestHeader { format_version: FORMAT_VERSION, superseded: true };
-    let emptied = serde_json::to_vec(&emptied).expect("a preamble has only text keys");
+    let emptied = serde_json::to_vec(&emptied).expect("a header has only text keys");
     for file in root.join(manifest_file::FOLDER).list()? {
         let number = file.location.below(root).and_then(|path| manifest_file::generation_of(&path));
         if number.is_some_and(|number| number < generation) && file.meta.size > emptied.len() as u64

@@ -1,4 +1,4 @@
-//! The time of which a log is a whole record.
+//! Finds the time from which a log has all of its site's jobs.
 //!
 //! A dump holds the jobs that ended in some period. A few of them were submitted long before it,
 //! and the other jobs of those earlier days are missing.
@@ -9,15 +9,17 @@ use std::ops::Range;
 use super::{Result, Store};
 use crate::job::{Column, JobBatch, Micros, Window, at};
 
-/// A usual rate of arrivals is known from so many jobs, and so many must be missing at that rate.
+/// The fewest jobs from which the usual rate of arrivals is taken, and also the fewest that must be
+/// missing from the start of the log at that rate.
 const MIN_JOBS: f64 = 20.0;
-/// Jobs that arrive at less than this share of the usual rate are not all that there were.
+/// The start of a log is sparse if its jobs arrive at less than this share of the usual rate.
 const SPARSE_SHARE: f64 = 0.5;
-/// A start that is less than this share of the log changes no figure by more, and is ignored.
+/// A sparse start that is shorter than this share of the log's time hardly changes a figure, and is
+/// ignored.
 const MIN_TIME_SHARE: f64 = 0.01;
 /// With more jobs than this before the first ends, the start is not sparse.
 const MAX_EARLY_JOBS: usize = 1 << 20;
-/// At most one job in this many can be a stray.
+/// Strays are a few jobs that ended long before all others. At most one job in this many is one.
 const JOBS_PER_STRAY: u64 = 100;
 const MAX_STRAYS: u64 = 1000;
 /// Jobs are strays if, after them, no job ended for this share of the time that the others cover.
@@ -33,8 +35,8 @@ impl Store {
     /// The time from which the log has all jobs, if it lacks most of those before and that time is
     /// inside `window`. For the result of a replay, it is that of the log.
     ///
-    /// It is the first end, if few jobs arrived before that. Strays, a few jobs that ended long before
-    /// all others, do not count as that end. It reads only the first jobs, and only once.
+    /// It is the earliest end of a job other than a stray, if few jobs arrived before that. It reads
+    /// only the first jobs, and only once.
     pub(crate) fn complete_from(&self, window: Window) -> Result<Option<Micros>> {
         let has_first_ends = self.parts().first().filter(|part| part.file.rows > MAX_STRAYS);
         let time = match (&self.manifest.scenario, self.complete_from.get()) {
@@ -49,13 +51,13 @@ impl Store {
         Ok(time.filter(|&time| window.contains(time) && window.from != Some(time)))
     }
 
-    /// The part of `window` of which it is a whole record.
+    /// The part of `window` in which the store has all jobs, up to the last instant that it knows.
     pub(crate) fn covered_span(&self, window: Window) -> Result<Option<Range<Micros>>> {
         let from = self.complete_from(window)?;
         Ok(self.span().map(|(first, last)| window.clip(from.unwrap_or(first), last)))
     }
 
-    /// The part of `window` in which it has all the jobs that arrived.
+    /// As [`covered_span`](Self::covered_span), but only up to the last arrival.
     pub(crate) fn submission_span(&self, window: Window) -> Result<Option<(Micros, Micros)>> {
         let from = self.complete_from(window)?.or(self.span().map(|(first, _)| first));
         Ok(from.zip(self.parts().last()).map(|(from, part)| {
@@ -89,8 +91,8 @@ impl Store {
         Ok(after_strays.into_iter().chain(ends.first().copied()).find(is_sparse_before))
     }
 
-    /// The jobs up to the first so many `ends`, unless they are too many. A job that has no end counts
-    /// as ending at `last`.
+    /// The earliest `ends` end times and the arrivals before them, or `None` if those are more than
+    /// [`MAX_EARLY_JOBS`]. A job that has no end counts as ending at `last`.
     fn first_jobs(&self, ends: usize, last: Micros) -> Result<Option<FirstJobs>> {
         let (mut arrivals, mut earliest) = (Vec::new(), BinaryHeap::new());
         'scan: for batch in self.scan(&[Column::EndTime]) {

@@ -39,7 +39,8 @@ pub(crate) trait IngestSteps {
     /// Merges the blocks of each period into one run.
     fn merge_runs(&self, periods: Vec<MergePeriod>) -> Result<Vec<SortedRun>>;
 
-    /// Writes periods as parts, whose names begin with those of the periods. Each part comes with the first key of its period.
+    /// Writes periods as parts, whose names begin with those of the periods. Each part comes with
+    /// the first key of its period.
     fn write(
         &self,
         periods: Vec<(String, MergePeriod)>,

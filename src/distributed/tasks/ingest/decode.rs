@@ -1,4 +1,5 @@
-//! Decoding on executors: each gets some whole files or a share of a large one, and must find the very ones that were listed.
+//! Decoding on executors. Each task gets some whole files or a share of a large one, and fails unless
+//! it finds the versions of them that the client listed.
 
 use serde::{Deserialize, Serialize};
 
@@ -115,7 +116,8 @@ fn divide<'a>(
     Ok(work)
 }
 
-/// The shares of a large log that is not compressed. Each is at least an eighth of the memory limit.
+/// The shares of a large log that is not compressed. Each has at least [`BYTES`], or an eighth of the
+/// memory limit if that is less.
 fn shares_of(context: &Context, file: &InputFile) -> Result<Option<Vec<FileShare>>> {
     let (InputContent::Log(source), Some(bytes)) = (&file.content, file.bytes()) else {
         return Ok(None);
