@@ -31,6 +31,7 @@ use super::attempts::{ContinuedJobs, LINK_COLUMNS};
 use super::job_keys::KEY_COLUMNS;
 use super::rows::{self, keeps_all_rows};
 use crate::calibrate::{JobDelays, SurveyedDelays};
+use crate::cluster::DowntimeKind;
 use crate::job::{Column, JobBatch, Micros, SECOND, at};
 use crate::runtime::prefetch;
 use crate::sim::{HoldInference, Scenario};
@@ -76,7 +77,11 @@ impl RedecidedStops {
     pub(super) fn of(scenario: &Scenario, store: &Store) -> Self {
         let has_stops = store.parts().iter().any(|part| part.continued > 0);
         let preemption = has_stops && scenario.decides_preemption();
-        Self { preemption, node_failure: has_stops && scenario.has_failures() }
+        // A node that is down at present shows nothing of the failures in the log's time.
+        let mut downtime = scenario.cluster.iter().flat_map(|cluster| &cluster.downtime);
+        let lists_failures =
+            downtime.any(|period| period.kind == DowntimeKind::Failure && period.until.is_some());
+        Self { preemption, node_failure: has_stops && lists_failures }
     }
 }
 
