@@ -133,11 +133,36 @@ fn states_limit(scenario: &Scenario, inferred: &Limit) -> bool {
     let rules = &scenario.scheduling;
     let is_of_users = inferred.per == LimitPer::User || inferred.user.is_some();
     let is_of_accounts = inferred.per == LimitPer::Account || inferred.account.is_some();
-    let covers = |jobs: Option<u64>, cores: Option<f64>| {
-        jobs.and(inferred.jobs).is_some() || cores.and(inferred.cores).is_some()
+    let covers = |jobs: Option<u64>, cores: Option<f64>, gpus: Option<f64>| {
+        jobs.and(inferred.jobs).is_some()
+            || cores.and(inferred.cores).is_some()
+            || gpus.and(inferred.gpus).is_some()
     };
     states_limits(scenario)
-        || is_of_users && covers(rules.max_jobs_per_user, rules.max_cores_per_user)
-        || is_of_accounts && covers(rules.max_jobs_per_account, rules.max_cores_per_account)
+        || is_of_users
+            && covers(rules.max_jobs_per_user, rules.max_cores_per_user, rules.max_gpus_per_user)
+        || is_of_accounts
+            && covers(
+                rules.max_jobs_per_account,
+                rules.max_cores_per_account,
+                rules.max_gpus_per_account,
+            )
         || rules.limits.iter().any(|stated| is_same_limit(stated, inferred))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stated_limit_on_gpus_replaces_the_inferred_one() {
+        let limit = |per| Limit { per, gpus: Some(4.0), ..Limit::default() };
+        let limits = vec![limit(LimitPer::User), limit(LimitPer::Account)];
+        let (model, mut scenario) =
+            (SiteModel { limits, ..SiteModel::default() }, Scenario::new(64.0));
+        scenario.scheduling.max_gpus_per_user = Some(8.0);
+        assert_eq!(model.apply(&scenario).scheduling.limits, [limit(LimitPer::Account)]);
+        scenario.scheduling.max_gpus_per_account = Some(8.0);
+        assert!(model.apply(&scenario).scheduling.limits.is_empty());
+    }
 }
