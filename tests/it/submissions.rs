@@ -44,6 +44,15 @@ fn a_stated_dependency_releases_a_job_when_the_replay_satisfies_it() {
 }
 
 #[test]
+fn the_delay_after_a_start_outlasts_the_job_that_started() {
+    let sandbox = log(&[
+        "1 ann COMPLETED 0 0 0 60",
+        "2 ann COMPLETED 300 3600 3600 3660 --dependency=after:1+60",
+    ]);
+    assert_eq!(replay(&sandbox, LARGE, ""), ["1,0", "2,3600"]);
+}
+
+#[test]
 fn a_dependency_is_inferred_only_from_the_end_of_the_same_users_earlier_job() {
     let sandbox = log(&[
         "1 ann COMPLETED 0 0 500 600",

@@ -172,7 +172,9 @@ impl SubmissionReader {
                 let mut ends = self.ends.of(keys.user(), MAX_RELEASE_LAG);
                 ends.any(|job| is_new(job.end) && job.keys.contains(&Some(id)))
             }
-            Rule::AfterStart { .. } => !is_later_task,
+            // If the delay began before this job was submitted, the other job may have ended by then.
+            // The simulator keeps no start of a job that has ended, so this one needs a begin time.
+            Rule::AfterStart { delay, .. } => !is_later_task && eligible - submit >= delay,
             _ => false,
         };
         if rules.begin.is_some_and(|begin| is_new(begin) && eligible - begin <= MAX_RELEASE_LAG)
