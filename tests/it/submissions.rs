@@ -112,6 +112,13 @@ fn a_job_waits_for_one_that_was_running_when_the_window_opened() {
 }
 
 #[test]
+fn more_load_copies_the_jobs_that_were_running_when_the_window_opened() {
+    let sandbox = log(&["1 ann COMPLETED 0 0 0 600", "2 bob COMPLETED 200 200 200 300"]);
+    let flags = format!("--cores 2 --policy easy --load 2 --from {}", ORIGIN + 100);
+    assert_eq!(replay(&sandbox, &flags, ""), ["1,0", "1~1,0", "2,600", "2~1,600"]);
+}
+
+#[test]
 fn the_waits_of_a_requeued_jobs_attempts_do_not_overlap() {
     let sandbox = log(&[
         "1 bob COMPLETED 0 0 0 1000",

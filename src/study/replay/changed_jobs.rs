@@ -8,7 +8,7 @@ use arrow::compute::{filter_record_batch, is_not_null};
 
 use super::jobs::ReplayJobs;
 use super::submissions::SubmissionCounts;
-use crate::job::{Column, JobBatch, Micros};
+use crate::job::{Column, JobBatch, Micros, Window};
 use crate::sim::{SimError, WhatIf};
 use crate::store::{Context, RowSorter};
 use crate::study::Result;
@@ -51,14 +51,24 @@ impl JobChanges {
         let (Self(what_if), ReplayJobs { log, store, selection, submissions, .. }) = (self, jobs);
         let span = log.submission_span(selection.window)?.unwrap_or_default();
         let mut survey = ActivitySurvey::new(selection.window, span);
+        // The jobs that are running or waiting when the window opens grow too, or the replay would
+        // begin with a machine that is too empty. They are chosen apart, so that the work which
+        // arrives in the window grows by the factor itself.
+        let from = selection.window.from.filter(|_| what_if.resamples());
+        let mut earlier =
+            from.map(|from| ActivitySurvey::new(Window { from: None, to: Some(from) }, span));
         if what_if.resamples() {
             for batch in store.select(selection, &ActivitySurvey::COLUMNS) {
                 context.check_interrupt()?;
-                survey.add(&batch?);
+                let batch = batch?;
+                survey.add(&batch);
+                earlier.iter_mut().for_each(|survey| survey.add(&batch));
             }
         }
-        let resampler =
-            survey.resampler(|queue, gpus| what_if.work_factor(queue, gpus), what_if.seed);
+        let choose = |survey: ActivitySurvey| {
+            survey.resampler(|queue, gpus| what_if.work_factor(queue, gpus), what_if.seed)
+        };
+        let (resampler, earlier) = (choose(survey), earlier.map(choose));
 
         let (mut run, mut rank) = (Vec::<RecordBatch>::new(), 0);
         let mut write = |rows: RecordBatch| -> Result<()> {
@@ -71,6 +81,11 @@ impl JobChanges {
             Ok(())
         };
         let mut first_row = 0;
+        let mut add = |rows: RecordBatch| -> Result<()> {
+            self.cut(&rows, first_row, &mut write)?;
+            first_row += rows.num_rows() as u64;
+            Ok(())
+        };
         for batch in store.select(selection, columns) {
             let mut batch = batch?;
             // Among submissions, a row that never started stands for a merged attempt.
@@ -78,9 +93,10 @@ impl JobChanges {
                 batch = filter_record_batch(&batch, &is_not_null(batch.times(Column::StartTime))?)?;
             }
             for rows in resampler.apply(&batch) {
-                let rows = rows?;
-                self.cut(&rows, first_row, &mut write)?;
-                first_row += rows.num_rows() as u64;
+                match &earlier {
+                    Some(earlier) => earlier.apply(&rows?).try_for_each(|rows| add(rows?))?,
+                    None => add(rows?)?,
+                }
             }
         }
         sorter.add(rank, run)?;
