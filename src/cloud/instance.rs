@@ -104,6 +104,15 @@ impl InstanceType {
         }
     }
 
+    /// What a dollar at its list price costs under a commitment, if that is less than a dollar.
+    pub(crate) fn committed_share(
+        &self,
+        plan: CommitmentKind,
+        term: CommitmentTerm,
+    ) -> Option<f64> {
+        Some(self.rate(plan, term)?.price / self.on_demand).filter(|&share| share < 1.0)
+    }
+
     /// How many of a log's slots it holds, if a core may take up to `threads_per_core` of them.
     pub fn slots(&self, threads_per_core: u32) -> f64 {
         self.vcpus.min(self.cores * f64::from(threads_per_core))

@@ -37,6 +37,7 @@ pub use name_filter::NameFilter;
 pub use offer::{CommitmentKind, CommitmentTerm, CommittedRate, Offer, Payment};
 pub use price_list::PriceList;
 pub use table::{PriceTable, Provenance};
+pub(crate) use usage::MAX_HOURS;
 pub use usage::{HOUR, InstanceUsage, Meter, UsageSeries};
 
 type Result<T> = std::result::Result<T, CloudError>;

@@ -10,7 +10,7 @@ use crate::job::{Micros, SECOND};
 /// One hour in [`Micros`]. Hours are numbered from the Unix epoch.
 pub const HOUR: Micros = 3600 * SECOND;
 /// A hundred years, which is also about what a spreadsheet holds.
-const MAX_HOURS: i64 = 876_600;
+pub(crate) const MAX_HOURS: i64 = 876_600;
 /// How many consecutive hours are allocated together.
 const PAGE_HOURS: i64 = 32;
 

@@ -15,8 +15,6 @@ use crate::storage::Location;
 use crate::store::Context;
 use crate::study::{Cost, CostNote, FamilyHours, HourlyStats, JobBucket, JobBuckets, RateClass};
 
-/// The most hours that a bill may have: 100 years.
-const MAX_HOURS: f64 = 876_600.0;
 const JOB_COLUMNS: [&str; 8] = [
     "start_time",
     "Num Hosts",
@@ -124,7 +122,7 @@ pub fn read_hourly_stats_csv(file: &Location, cost: &Cost) -> Result<HourlyStats
         let hour =
             table.cell((row, fixed_columns[0]), "the next hour, within 100 years", |text| {
                 let hour = text.parse::<u32>().ok().map(f64::from);
-                hour.filter(|hour| *hour < MAX_HOURS && later(hour))
+                hour.filter(|hour| *hour < cloud::MAX_HOURS as f64 && later(hour))
             })?;
         hours.push(hour as usize);
     }

@@ -1,5 +1,7 @@
 //! The `dependency` column, which is in the words of Slurm's `--dependency`.
 
+use std::fmt::Display;
+
 use super::{Micros, SECOND};
 
 /// Follows the number in the id of a job's copy or piece, and counts as a part of that number.
@@ -62,6 +64,19 @@ pub(crate) fn parse(list: &str) -> impl Iterator<Item = Dependency<'_>> {
             }
         })
     })
+}
+
+/// The dependency on the end of the job or array `id`, or with an `index` of one of its tasks.
+pub(crate) fn after_end(id: impl Display, index: Option<i64>) -> String {
+    match index {
+        Some(index) => format!("afterany:{id}_{index}"),
+        None => format!("afterany:{id}"),
+    }
+}
+
+/// The dependency of each task on the task of the array `id` that has the same index.
+pub(crate) fn after_corresponding_task(id: impl Display) -> String {
+    format!("aftercorr:{id}")
 }
 
 impl<'a> AwaitedJob<'a> {

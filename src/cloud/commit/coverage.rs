@@ -58,17 +58,13 @@ impl<'a> OnDemandUse<'a> {
         let (families, mut classes) = (usage.families(Pool::OnDemand), Vec::<DiscountClass>::new());
         for series in usage.series.iter().filter(|series| series.pool == Pool::OnDemand) {
             let instance = &usage.types[series.index];
-            let share = |(plan, term)| {
-                Some(instance.rate(plan, term)?.price / instance.on_demand)
-                    .filter(|&share| share < 1.0)
-            };
             let class = DiscountClass {
                 family: families.partition_point(|&family| family < instance.family()),
                 shares: [
                     (CommitmentKind::Ec2, config.ec2_term),
                     (CommitmentKind::Compute, config.compute_term),
                 ]
-                .map(share),
+                .map(|(plan, term)| instance.committed_share(plan, term)),
                 dollars: series
                     .instance_hours
                     .iter()

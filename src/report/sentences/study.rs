@@ -403,10 +403,6 @@ impl Describe for PlanCaveat {
             Self::GpusUnusable(kind) => {
                 format!("none of the log's jobs could use the GPUs of {kind} nodes")
             }
-            Self::SimpleServers { mixes } => format!(
-                "it is the cheapest of {mixes} mixes, in which owned nodes are simple servers: they \
-                 have no partitions, policy or limits"
-            ),
             Self::NodePrice(dollars) => format!(
                 "each owned node costs ${} an hour, also one that is there already",
                 number(*dollars)

@@ -192,14 +192,11 @@ impl RateClass {
         config: &Config,
         cost: Vec<f64>,
     ) -> Self {
-        let share = |plan, term| {
-            Some(instance.rate(plan, term)?.price / instance.on_demand).filter(|&share| share < 1.0)
-        };
         Self {
             name: instance.name.clone(),
             family,
-            ec2_share: share(CommitmentKind::Ec2, config.ec2_term),
-            compute_share: share(CommitmentKind::Compute, config.compute_term),
+            ec2_share: instance.committed_share(CommitmentKind::Ec2, config.ec2_term),
+            compute_share: instance.committed_share(CommitmentKind::Compute, config.compute_term),
             cost,
         }
     }

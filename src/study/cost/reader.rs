@@ -1,8 +1,7 @@
 //! Reads the rows of a store as jobs to be priced.
 
-use std::ops::Range;
-
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use arrow::array::RecordBatch;
 

@@ -196,9 +196,7 @@ impl<'a> BatchOutcomes<'a> {
     /// When the row's attempt joined the queue in the log.
     #[inline(always)]
     pub(super) fn logged_arrival(&self, row: usize) -> Micros {
-        let eligible = || at(self.jobs.batch.times(Column::EligibleTime), row);
-        let logged = self.from_submissions.then(|| eligible().or(at(self.jobs.submits, row)));
-        logged.flatten().unwrap_or(self.jobs.arrivals[row])
+        self.jobs.logged_arrival(row, self.from_submissions)
     }
 
     /// Whether the job has several attempts in the log or in the replay, which cannot be paired.

@@ -113,6 +113,15 @@ impl<'a> ReplayRows<'a> {
         }
     }
 
+    /// When the row's attempt joined the queue in the log. Rows that are `from_submissions` arrive
+    /// earlier than that, and must have been read with their eligible times.
+    #[inline(always)]
+    pub(super) fn logged_arrival(&self, row: usize, from_submissions: bool) -> Micros {
+        let eligible = || at(self.batch.times(Column::EligibleTime), row);
+        let logged = from_submissions.then(|| eligible().or(at(self.submits, row)));
+        logged.flatten().unwrap_or(self.arrivals[row])
+    }
+
     /// For a live job, the instant until which it holds its resources.
     #[inline(always)]
     pub(super) fn live_until(&self, row: usize) -> Option<Micros> {

@@ -4,7 +4,7 @@ use super::arrivals::ArrivalReader;
 use super::rows::{ReplayRole, ReplayRows};
 use super::{ReplaySource, ReplayTask};
 use crate::calibrate::{LoggedStart, SHORT_LOG_JOBS, SamplePeriod};
-use crate::job::{Column, JobBatch, at};
+use crate::job::at;
 use crate::study::Result;
 
 impl ReplaySource<'_> {
@@ -20,15 +20,12 @@ impl ReplaySource<'_> {
             for jobs in input.batches.iter().map(ReplayRows::of) {
                 let logged = |row| {
                     let (arrival, start) = (jobs.arrivals[row], jobs.starts.value(row));
-                    let eligible = replayed
-                        .submissions
-                        .and_then(|_| at(jobs.batch.times(Column::EligibleTime), row));
+                    let eligible = jobs.logged_arrival(row, replayed.submissions.is_some());
                     // A later attempt arrives with the first, and its wait is not from then.
                     let is_first = at(jobs.submits, row).is_none_or(|submit| submit <= arrival);
                     let is_counted =
                         is_first && window.contains(arrival) && jobs.live_until(row).is_none();
-                    is_counted
-                        .then_some(LoggedStart { start, eligible: eligible.unwrap_or(arrival) })
+                    is_counted.then_some(LoggedStart { start, eligible })
                 };
                 let queued =
                     jobs.rows().filter(|&row| jobs.role(row, window) == ReplayRole::Queued);

@@ -164,11 +164,6 @@ pub enum PlanCaveat {
     KindUnusable(String),
     /// None of the log's jobs that have GPUs can use those of this kind, which is on offer.
     GpusUnusable(String),
-    /// The owned nodes of a mix had no partitions, policy or limits. Only saved results have this.
-    SimpleServers {
-        /// How many mixes were tried.
-        mixes: usize,
-    },
     /// Every owned node costs this many dollars an hour, also one that is there already.
     NodePrice(f64),
     /// An owned node costs less if the site has it already. Prices are dollars an hour.

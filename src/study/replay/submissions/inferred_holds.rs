@@ -64,10 +64,7 @@ impl<'a> InferredHolds<'a> {
 /// The dependency on the end of a job, unless it has no id that a dependency can name.
 fn after(keys: JobKeys) -> Option<Arc<str>> {
     let job = AwaitedJob { id: keys.id()?, index: keys.index() };
-    let list = match job.index {
-        Some(index) => format!("afterany:{}_{index}", job.id),
-        None => format!("afterany:{}", job.id),
-    };
+    let list = dependency::after_end(job.id, job.index);
     let reads_back = dependency::parse(&list).eq([Dependency::End(job)]);
     reads_back.then(|| list.into())
 }

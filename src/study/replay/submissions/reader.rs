@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::arrays::LoggedArrays;
 use super::recent_ends::{EndedJob, RecentEnds};
 use super::{MAX_RELEASE_LAG, RedecidedStops, ReleaseRules};
-use crate::job::{Column, JobBatch, Micros, SECOND, Window, at, state};
+use crate::job::{Column, JobBatch, Micros, SECOND, Window, at, dependency, state};
 use crate::sim::Rule;
 use crate::study::replay::attempts::{ContinuedJobs, OpenAttempts};
 use crate::study::replay::job_keys::{JobKeys, key};
@@ -214,10 +214,12 @@ impl SubmissionReader {
         let is_partly_done =
             |job: &EndedJob| job.array.is_some_and(|it| self.arrays.has_unfinished(it));
         let corresponding = ends.find(|job| is_partly_done(job) && job.index == keys.index());
-        Some(match (corresponding, latest.index.filter(|_| is_partly_done(latest))) {
-            (Some(task), _) => format!("aftercorr:{}", task.submission.1?),
-            (None, Some(index)) => format!("afterany:{}_{index}", latest.submission.1?),
-            (None, None) => format!("afterany:{}", latest.submission.1?),
+        Some(match corresponding {
+            Some(task) => dependency::after_corresponding_task(task.submission.1?),
+            None => {
+                let index = latest.index.filter(|_| is_partly_done(latest));
+                dependency::after_end(latest.submission.1?, index)
+            }
         })
     }
 }
