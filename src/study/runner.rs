@@ -39,7 +39,7 @@ pub trait ReplayExecutors: Send + Sync {
 pub(super) struct ScenarioRun {
     /// The report of the replica that has no jitter.
     pub report: ReplayReport,
-    /// If the replay is calibrated, their waits are the observed ones times the change foretold.
+    /// If the replay is calibrated, their waits are the observed ones times the predicted change.
     pub replicas: Vec<ReplayFigures>,
     /// If so, also the least and the greatest that each figure may be.
     pub bounds: Option<[ReplayFigures; 2]>,

@@ -61,7 +61,7 @@ impl fmt::Display for PlanAmount {
             Self::Cores(cores) => f.write_str(&count(*cores, "core")),
             Self::UnlimitedCores => f.write_str("any number of cores"),
             Self::Gpus(gpus) => f.write_str(&count(*gpus, "GPU")),
-            Self::UnlimitedGpus => f.write_str("any number of gpus"),
+            Self::UnlimitedGpus => f.write_str("any number of GPUs"),
             Self::Nodes { kind, nodes } => f.write_str(&count(*nodes, &format!("{kind} node"))),
             Self::Load(load) => write!(f, "{}× the load", number(*load)),
         }

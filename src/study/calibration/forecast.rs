@@ -1,4 +1,4 @@
-//! The figures of a what-if: the observed ones times the change that the replays foretell, each with
+//! The figures of a what-if: the observed ones times the change that the replays predict, each with
 //! a range.
 //!
 //! A replay is better at a change than at a level, since what it gets wrong is in both the site as it
@@ -16,7 +16,7 @@ use crate::study::replay::ReplaySource;
 use crate::study::runner::ScenarioRunner;
 use crate::study::{Figure, Replay, ReplayFigures, ReplayTask, Replicas, Result, SweepPoint};
 
-/// The logarithm of a foretold change may be wrong by this share of itself.
+/// The logarithm of a predicted change may be wrong by this share of itself.
 const MODEL_DOUBT: f64 = 0.2;
 /// Any change at all reshuffles the schedule, which can move a wait by this share.
 const CHANCE: f64 = 0.05;

@@ -63,7 +63,7 @@ pub enum ReplayNote {
     },
     /// The limits that jobs waited for longest, each with its percentage of all waiting.
     LimitWaits(Vec<(String, f64)>),
-    /// What a calibrated what-if foretells.
+    /// What a calibrated what-if predicts.
     Forecast {
         /// The mean wait, in seconds.
         mean_wait: FigureRange,

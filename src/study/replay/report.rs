@@ -32,7 +32,7 @@ pub struct ReplayReport {
     /// How far to trust that.
     pub fidelity: Fidelity,
     /// For a calibrated what-if: its figures as a sweep gives them, which are the observed ones
-    /// times the change foretold, and their ranges.
+    /// times the predicted change, and their ranges.
     pub forecast: Option<SweepPoint>,
     /// The simulated store, if one was asked for.
     pub store: Option<Store>,

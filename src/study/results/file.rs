@@ -41,7 +41,7 @@ impl SweepResults {
     }
 
     /// The file that [`write`](Self::write) would write: `output` if that ends in `.parquet`, and
-    /// otherwise `results.parquet` in it. It is an error if that file exists and does not hold
+    /// otherwise `findings.parquet` in it. It is an error if that file exists and does not hold
     /// the results of a sweep or a plan.
     pub fn file(output: &Location) -> Result<OutputFile> {
         let named = output.url().to_ascii_lowercase().ends_with(".parquet");

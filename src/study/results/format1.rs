@@ -1,4 +1,4 @@
-//! Reads the footer of a `results.parquet` of format 1, which kept its notes as sentences.
+//! Reads the footer of a `findings.parquet` of format 1, which kept its notes as sentences.
 
 use serde_json::{Value, json};
 

@@ -22,7 +22,7 @@ pub enum SweepNote {
         /// The most by which a run is longer or shorter.
         jitter: Micros,
     },
-    /// Each wait is the observed one times the change that a replay foretells, and each range covers
+    /// Each wait is the observed one times the change that a replay predicts, and each range covers
     /// the doubt about the model.
     Forecast,
     /// Some scenarios of a sweep reject jobs, which makes their waits look better.
