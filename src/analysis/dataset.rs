@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use jiff::tz::TimeZone;
 
-use super::accounts::energy_share::{ClusterDrafter, WattsByNode};
+use super::accounts::energy_share::{NodeFinder, WattsByCluster};
 use super::calendar::Calendar;
 use super::timeline::WaitExplainer;
 use super::{AnalysisNote, Capacity, CapacityTable, CarbonSeries, Organization, Rates, Result};
@@ -40,7 +40,7 @@ pub struct Scope {
     /// Without it, `observed_waits` has no rows.
     pub(crate) wait_explainer: Option<WaitExplainer>,
     /// Without it, only the nodes of `cluster` have their measured energy divided among their jobs.
-    pub(crate) cluster_drafter: Option<ClusterDrafter>,
+    pub(crate) node_finder: Option<NodeFinder>,
 }
 
 /// A store with its [`Scope`] resolved. The tables and functions of a session share one.
@@ -57,9 +57,9 @@ pub(super) struct Dataset {
     pub rates: Arc<Rates>,
     pub carbon: Option<Arc<CarbonSeries>>,
     pub wait_explainer: Option<WaitExplainer>,
-    pub cluster_drafter: Option<ClusterDrafter>,
+    pub node_finder: Option<NodeFinder>,
     /// Set by the first query that divides measured energy.
-    pub node_watts: OnceLock<WattsByNode>,
+    pub node_watts: OnceLock<WattsByCluster>,
     /// Set from the start if the sizes are known. Otherwise the first query that needs them scans
     /// the store for its peak use.
     pub capacities: OnceLock<CapacityTable>,
@@ -141,7 +141,7 @@ impl Dataset {
             rates: Arc::clone(&scope.rates),
             carbon: scope.carbon.clone(),
             wait_explainer: scope.wait_explainer,
-            cluster_drafter: scope.cluster_drafter,
+            node_finder: scope.node_finder,
             node_watts: OnceLock::new(),
             capacities: known.map_or_else(OnceLock::new, OnceLock::from),
             capacity_notes,

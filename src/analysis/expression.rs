@@ -51,6 +51,12 @@ pub fn row_filter_with(
     }
 }
 
+/// Keeps the jobs of one cluster, or with `None` those that name no cluster.
+pub(super) fn cluster_filter(cluster: Option<&str>) -> Result<Arc<dyn RowFilter>> {
+    let test = cluster.map_or("IS NULL".into(), |it| format!("= '{}'", it.replace('\'', "''")));
+    row_filter(&format!("\"cluster\" {test}"))
+}
+
 /// Compiles a filter again from what its [`RowFilter::serialized`] returned.
 pub(crate) fn deserialize_filter(
     serialized: &str,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Result;
 use crate::analysis::{Organization, Scope};
 use crate::calibrate::{CalibrateError, draft_cluster, explain_waits};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Node};
 use crate::store::{Context, Selection, Store, StoreError};
-use crate::study::{ReplayReport, cluster_of};
+use crate::study::{ReplayReport, StudyError, cluster_of};
 
 /// `scope`, with the cluster that `store` was replayed on or remembers, unless it has one. With no
 /// organisation of its own, it gets that cluster's tree of accounts. It can also tell why observed jobs
@@ -15,7 +15,7 @@ use crate::study::{ReplayReport, cluster_of};
 pub fn with_site(scope: &Scope, store: &Store) -> Result<Scope> {
     let mut scope = Scope {
         wait_explainer: Some(explain_waits),
-        cluster_drafter: Some(draft),
+        node_finder: Some(find_nodes),
         ..scope.clone()
     };
     let remembered = || -> Result<Option<Arc<Cluster>>> {
@@ -33,10 +33,21 @@ pub fn with_site(scope: &Scope, store: &Store) -> Result<Scope> {
     Ok(scope)
 }
 
-/// The nodes of all jobs, so that a job's share of its nodes is the same in every period.
-fn draft(context: &Context, store: &Store) -> std::result::Result<Option<Cluster>, StoreError> {
-    match draft_cluster(context, store, &Selection::default()) {
-        Err(CalibrateError::Store(error)) => Err(error),
-        drafted => Ok(drafted.ok()),
+/// The nodes that the `jobs` of `cluster` show, and then those that the store remembers for it.
+fn find_nodes(
+    context: &Context,
+    store: &Store,
+    cluster: Option<&str>,
+    jobs: &Selection,
+) -> std::result::Result<Vec<Node>, StoreError> {
+    let mut nodes = match draft_cluster(context, store, jobs) {
+        Err(CalibrateError::Store(error)) => return Err(error),
+        drafted => drafted.map(|draft| draft.nodes).unwrap_or_default(),
+    };
+    match store.machine_of(cluster).map(cluster_of) {
+        Some(Err(StudyError::Store(error))) => return Err(error),
+        Some(Ok(Some(remembered))) => nodes.extend_from_slice(&remembered.nodes),
+        _ => {}
     }
+    Ok(nodes)
 }

@@ -424,3 +424,23 @@ fn what_slurm_measured_on_a_node_is_divided_among_the_jobs_that_shared_it() {
     // Half of n1 was idle. The file no longer has n2, whose size the log still shows.
     assert_eq!(kwh("-q energy --cluster slurm.conf"), [0.125, 0.375, 1.0]);
 }
+
+#[test]
+fn measured_energy_is_divided_by_the_nodes_of_each_cluster() {
+    // Both clusters have a node n1, which drew 1 kWh in the hour. One has 8 cores, and the other 4.
+    let jobs = [("east", "a", 2), ("east", "b", 6), ("west", "c", 2), ("west", "d", 2)];
+    let line = |(id, (cluster, account, cores))| {
+        let end = ORIGIN + 3600;
+        format!("{id}|{cluster}|{account}|{ORIGIN}|{end}|cpu={cores},node=1|n1|3600000\n")
+    };
+    let header = "JobID|Cluster|Account|Start|End|AllocTRES|NodeList|ConsumedEnergyRaw\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("sacct.txt", header.to_owned() + &String::from_iter((1..).zip(jobs).map(line)));
+    for flags in ["", "--merge-clusters"] {
+        let line = format!("analyze sacct.txt -q energy --set pue=1 --format json {flags}");
+        let rows: Vec<Value> = serde_json::from_str(&sandbox.ok(&line).stdout).unwrap();
+        let of = |account| &rows.iter().find(|row| row["account"] == account).unwrap()["kwh"];
+        let kwh = ["a", "b", "c", "d"].map(|it| (of(it).as_f64().unwrap() * 1e6).round() / 1e6);
+        assert_eq!(kwh, [0.25, 0.75, 0.5, 0.5]);
+    }
+}

@@ -9,7 +9,8 @@ use arrow::datatypes::{DataType, Field};
 use strum::{EnumCount, VariantArray};
 
 use super::call::TableCall;
-use crate::analysis::{Result, row_filter};
+use crate::analysis::Result;
+use crate::analysis::expression::cluster_filter;
 use crate::job::{CausedWait, CausedWaits, Column, JobBatch, ObservedCause, Phase, SECOND, at};
 use crate::store::events::slot;
 use crate::store::{Context, Selection, Store, StoreError};
@@ -62,9 +63,7 @@ pub(super) fn run(call: &TableCall) -> Result<()> {
     for cluster in clusters {
         let mut jobs = dataset.all_jobs();
         if dataset.per_cluster {
-            let test =
-                cluster.map_or("IS NULL".into(), |it| format!("= '{}'", it.replace('\'', "''")));
-            jobs.filter = Some(row_filter(&format!("\"cluster\" {test}"))?);
+            jobs.filter = Some(cluster_filter(cluster)?);
         }
         let size = dataset.capacities()?.at(cluster, dataset.covered().end);
         if let Some(size) = size.filter(|size| size.cores > 0.0) {
