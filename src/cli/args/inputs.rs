@@ -106,11 +106,10 @@ impl InputArgs {
     pub fn begin_with_collection(
         &mut self,
         app: &App,
-        output: Option<&String>,
+        output: Option<&Store>,
         names: &[impl AsRef<str>],
     ) -> Result {
-        let store = output.and_then(|name| open_store(app, name));
-        let start = self.collected.complete_from(app, names, store.as_ref())?;
+        let start = self.collected.complete_from(app, names, output)?;
         let zone = self.timezone.clone().unwrap_or(TimeZone::UTC);
         let Some(start) = start.filter(|_| self.from.is_none()) else { return Ok(()) };
         if window([("--from", &None), ("--to", &self.to)], &zone)?.to.is_none_or(|to| start < to) {
@@ -121,16 +120,18 @@ impl InputArgs {
         Ok(())
     }
 
-    /// [`recall`](Self::recall) for a command that adds to the store `output`.
+    /// [`recall`](Self::recall) for a command that adds to the store `output`, which it returns if
+    /// that exists. It leaves the period as it is.
     pub fn recall_with_output(
         &mut self,
         app: &App,
         output: Option<&String>,
         names: &[impl AsRef<str>],
-    ) -> Result {
+    ) -> Result<Option<Store>> {
         let open = |name: &str| open_store(app, name).or_else(|| open_store(app, &run_log(name)));
-        let all = output.map(String::as_str).into_iter().chain(names.iter().map(AsRef::as_ref));
-        let stores = Vec::from_iter(all.take(NAMES_TO_RECALL).filter_map(open));
+        let output = output.and_then(|name| open(name));
+        let inputs = names.iter().take(NAMES_TO_RECALL).filter_map(|name| open(name.as_ref()));
+        let stores = Vec::from_iter(output.clone().into_iter().chain(inputs));
         let mut zones = stores.iter().filter_map(Store::timezone);
         if self.timezone.is_none() {
             self.timezone = zones.next().filter(|first| zones.all(|zone| zone == *first));
@@ -142,7 +143,7 @@ impl InputArgs {
         }
         self.organization =
             self.read_organization(app).map(Arc::new).map_err(|error| hints::message(&*error));
-        Ok(())
+        Ok(output)
     }
 
     fn read_organization(

@@ -54,7 +54,7 @@ pub struct RunArgs {
 impl RunArgs {
     pub fn run(mut self, app: &App) -> Result {
         let observed = (!(self.rebuild && self.force)).then(|| format!("{}/observed", self.output));
-        self.inputs.recall_with_output(app, observed.as_ref(), &self.names)?;
+        let observed = self.inputs.recall_with_output(app, observed.as_ref(), &self.names)?;
         self.inputs.begin_with_collection(app, observed.as_ref(), &self.names)?;
         let mut run = Run::new(self.inputs.ingest(app, &self.names)?);
         (run.ingest.rebuild, run.metrics) = (self.rebuild, self.metrics);
