@@ -190,6 +190,12 @@ impl Dataset {
         self.selection.window.clip(first, last)
     }
 
+    /// The end of the first days of a dump, if the window begins before it. It may be past the window's
+    /// end. The first call may read the store.
+    pub(super) fn complete_from(&self) -> Result<Option<Micros>> {
+        Ok(self.store.complete_from(Window { to: None, ..self.selection.window })?)
+    }
+
     /// The end of a log that omits the jobs that were still running then.
     pub(super) fn cut_time(&self) -> Option<Micros> {
         self.store.span().filter(|_| self.store.counts().live == 0).map(|(_, last)| last)

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, AsArray, Float64Array, RecordBatch, TimestampMicrosecondArray, UInt32Array,
-    new_null_array,
+    ArrayRef, AsArray, BooleanArray, Float64Array, RecordBatch, TimestampMicrosecondArray,
+    UInt32Array, new_null_array,
 };
 use arrow::compute::{cast, concat, take};
 use arrow::datatypes::{DataType, Float64Type, TimestampMicrosecondType};
@@ -15,10 +15,12 @@ use super::bind::ParameterValue;
 use super::calendar::Interval;
 use super::named::INTERVAL_TIME;
 use super::{AnalysisError, AnalysisNote, Parameters, Query, QueryRows, Result, Session};
-use crate::job::{Micros, SECOND, Window};
+use crate::job::{Micros, SECOND, Window, at};
 
 /// A log that misses no more than this of a period is taken to cover all of it.
 const COVERAGE_SLACK: Micros = 86_400 * SECOND;
+/// A period that is shorter than a month may miss only one part in this many.
+const SLACKS_PER_PERIOD: i64 = 28;
 
 /// Which period to compare with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,10 +63,12 @@ impl Session {
         let mut scope = self.scope.clone();
         scope.selection.window = window;
         let before = Self::new(&self.engine.context, &self.dataset.store, &scope)?;
-        let before = self.collect(before.run(query, &unlimited)?)?;
+        let all_before = self.collect(before.run(query, &unlimited)?)?;
+        let before = before.without_first_days(&all_before, shift)?;
         let rows = self.run(query, parameters)?;
         let mut notes = rows.notes().to_vec();
-        notes.extend((!self.covers(window)).then_some(AnalysisNote::EarlierPeriodNotCovered));
+        let is_covered = self.covers(window)? && before.num_rows() == all_before.num_rows();
+        notes.extend((!is_covered).then_some(AnalysisNote::EarlierPeriodNotCovered));
         let (to, end) = (self.dataset.selection.window.to, self.dataset.covered().end);
         notes.extend(
             to.filter(|&to| to > end + COVERAGE_SLACK).map(|_| AnalysisNote::PeriodIncomplete),
@@ -86,10 +90,28 @@ impl Session {
         Some(self.earlier(period, None)?.0)
     }
 
-    /// Whether the log reaches back to the start of `window`.
-    pub(crate) fn covers(&self, window: Window) -> bool {
-        let first = self.dataset.store.span().map(|(first, _)| first);
-        first.zip(window.from).is_none_or(|(first, from)| first <= from + COVERAGE_SLACK)
+    /// Whether the log has all jobs back to the start of `window`.
+    pub(crate) fn covers(&self, window: Window) -> Result<bool> {
+        let store = &self.dataset.store;
+        let complete_from = store.complete_from(Window { to: None, ..window })?;
+        let first = complete_from.or(store.span().map(|(first, _)| first));
+        Ok(first.zip(window.from).is_none_or(|(first, from)| first <= from + COVERAGE_SLACK))
+    }
+
+    /// The session's `rows`, without those whose period reaches into the first days of a dump. Any
+    /// later period would seem to have grown from the few jobs that the log has of those.
+    fn without_first_days(&self, rows: &RecordBatch, shift: Span) -> Result<RecordBatch> {
+        let Some(complete_from) = self.dataset.complete_from()? else { return Ok(rows.clone()) };
+        let times = rows.column_by_name(INTERVAL_TIME);
+        let times = times.map(|times| times.as_primitive::<TimestampMicrosecondType>());
+        let is_complete = |row| {
+            let start =
+                times.and_then(|times| at(times, row)).max(self.dataset.selection.window.from)?;
+            let length = self.dataset.calendar.add(start, shift)? - start;
+            Some(complete_from - start <= COVERAGE_SLACK.min(length / SLACKS_PER_PERIOD))
+        };
+        let kept = BooleanArray::from_iter((0..rows.num_rows()).map(is_complete));
+        Ok(arrow::compute::filter_record_batch(rows, &kept)?)
     }
 
     /// The earlier window, and how far it lies back.

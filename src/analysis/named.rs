@@ -48,8 +48,18 @@ impl Session {
             }
         }
         let lacks_nodes = query.name() == "partitions" && dataset.cluster.is_none();
-        let notes =
-            [self.missing_data_note(&needs), lacks_nodes.then_some(AnalysisNote::NoCluster)];
+        // These have no `$complete_from`, because `node_use` leaves out the first days by itself.
+        let complete_from = match query.name() {
+            "occupation" | "node_occupation" => {
+                dataset.store.complete_from(dataset.selection.window)?
+            }
+            _ => None,
+        };
+        let notes = [
+            self.missing_data_note(&needs),
+            lacks_nodes.then_some(AnalysisNote::NoCluster),
+            complete_from.map(|complete_from| AnalysisNote::SparseStart { complete_from }),
+        ];
         let notes = notes.into_iter().flatten();
         let notes = Vec::from_iter(notes.chain(self.energy_notes(&values, parameters)));
         Ok(self.execute(query.statement()?, &self.bindings(values, &by)?)?.with_notes(notes))

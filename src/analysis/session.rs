@@ -17,6 +17,7 @@ use super::timeline::SharedTimeline;
 use super::{
     AnalysisError, AnalysisNote, QueryRows, Result, Scope, bind, functions, timeline, views,
 };
+use crate::job::Micros;
 use crate::runtime::SpillBuffer;
 use crate::store::{Context, Store};
 
@@ -97,6 +98,11 @@ impl Session {
         Ok(())
     }
 
+    /// The end of the first days of a dump, if the scope's window begins before it.
+    pub(crate) fn complete_from(&self) -> Result<Option<Micros>> {
+        self.dataset.complete_from()
+    }
+
     /// Adds a small table, in place of any of that name.
     pub(super) fn add_table(&self, name: &str, rows: RecordBatch) -> Result<()> {
         self.engine.sql.deregister_table(name)?;
@@ -136,7 +142,7 @@ impl Session {
         let SqlEngine { context, sql, .. } = &*self.engine;
         let (mut notes, mut bindings) = (self.dataset.notes.clone(), bindings.clone());
         if bind::has_parameter(&mut statement, bind::COMPLETE_FROM) {
-            let time = self.dataset.store.complete_from(self.dataset.selection.window)?;
+            let time = self.dataset.complete_from()?;
             bindings.set_time(bind::COMPLETE_FROM, time, &self.dataset)?;
             notes.extend(time.map(|complete_from| AnalysisNote::SparseStart { complete_from }));
         }

@@ -125,7 +125,7 @@ impl<'a> ClusterView<'a> {
     /// How full the machine was in each `interval`, by its start.
     pub(super) fn utilization_by(&self, interval: &str) -> Result<BTreeMap<Micros, f64>> {
         let rows = self.query(self.first(), "utilization", &[("interval", interval)])?;
-        let from = self.first().summary.time("from_time");
+        let from = self.first().dataset.complete_from;
         let is_early = |row: &&QueryRow| row.flag("incomplete") && row.time("interval_time") < from;
         let share =
             |row: &QueryRow| row.time("interval_time").zip(row.number("machine_utilization_pct"));

@@ -29,6 +29,8 @@ pub struct ReportDataset {
     scope: Scope,
     replay: Option<ReplayReport>,
     session: Session,
+    /// The end of the first days of a dump, if the period begins before it.
+    pub(super) complete_from: Option<Micros>,
     /// An entry is locked while its query runs, so that other queries can run beside it.
     cache: Mutex<HashMap<QueryCacheKey, Arc<Mutex<Option<CachedAnswer>>>>>,
 }
@@ -36,13 +38,15 @@ pub struct ReportDataset {
 impl ReportDataset {
     pub(crate) fn new(context: &Context, name: &str, store: &Store, scope: &Scope) -> Result<Self> {
         let scope = &with_site(scope, store)?;
+        let session = Session::new(context, store, scope)?;
         Ok(Self {
             name: name.to_owned(),
             context: context.clone(),
             store: store.clone(),
             scope: scope.clone(),
             replay: ReplayReport::of(store),
-            session: Session::new(context, store, scope)?,
+            complete_from: session.complete_from()?,
+            session,
             cache: Mutex::default(),
         })
     }
@@ -163,6 +167,12 @@ impl ReportDataset {
     pub(crate) fn span(&self) -> Option<(Micros, Micros)> {
         let span = self.store.span().map(|(first, last)| self.window().clip(first, last));
         span.map(|span| (span.start, span.end))
+    }
+
+    /// That part without the first days of a dump, unless it has nothing else.
+    pub(super) fn complete_span(&self) -> Option<(Micros, Micros)> {
+        let (first, last) = self.span()?;
+        Some((self.complete_from.filter(|&time| time < last).unwrap_or(first), last))
     }
 
     /// If its period has very many jobs, a few times that are spread over them. Otherwise none.

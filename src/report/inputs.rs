@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::dataset::ReportDataset;
 use super::{Result, with_site};
 use crate::analysis::{Capacity, Scope, row_filter_with};
-use crate::job::{SECOND, Window};
+use crate::job::{Micros, SECOND, Window};
 use crate::storage::Input;
 use crate::store::{Context, Ingest, IngestReport, Store};
 use crate::study::{CostReport, SweepResults};
@@ -24,6 +24,8 @@ const STEPS: [(&str, i64); 7] = [
 ];
 /// The most intervals in a chart: about as many as it is pixels wide.
 const MAX_STEPS: i64 = 900;
+/// The most intervals in a query, which also has the first days of a dump that a chart leaves out.
+const MAX_QUERIED_STEPS: i64 = 20 * MAX_STEPS;
 
 /// Stores and results, opened for a report.
 #[derive(Default)]
@@ -126,13 +128,18 @@ impl ReportInputs {
         self.observed.iter().chain(&self.replays)
     }
 
-    /// The shortest interval with which the whole period fits in a chart.
+    /// The shortest interval with which the period fits in a chart.
     pub(crate) fn step(&self) -> &'static str {
-        let (firsts, lasts): (Vec<_>, Vec<_>) =
-            self.schedules().filter_map(ReportDataset::span).unzip();
-        let span = firsts.into_iter().min().zip(lasts.into_iter().max());
-        let minutes = span.map_or(0, |(first, last)| last.saturating_sub(first) / SECOND / 60);
-        let fits = STEPS.iter().find(|(_, length)| minutes <= length * MAX_STEPS);
+        let minutes = |span: fn(&ReportDataset) -> Option<(Micros, Micros)>| {
+            let (firsts, lasts): (Vec<_>, Vec<_>) = self.schedules().filter_map(span).unzip();
+            let span = firsts.into_iter().min().zip(lasts.into_iter().max());
+            span.map_or(0, |(first, last)| last.saturating_sub(first) / SECOND / 60)
+        };
+        let (drawn, queried) =
+            (minutes(ReportDataset::complete_span), minutes(ReportDataset::span));
+        let fits = STEPS.iter().find(|(_, length)| {
+            drawn <= length * MAX_STEPS && queried <= length * MAX_QUERIED_STEPS
+        });
         fits.map_or("year", |(step, _)| step)
     }
 

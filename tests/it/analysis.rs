@@ -9,7 +9,7 @@ use jobcast::store::{Context, Ingest, StoreError};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use serde_json::json;
 
-use crate::support::{Sandbox, dump, fixture};
+use crate::support::{ORIGIN, Sandbox, dump, fixture};
 
 /// A sandbox that holds the files of `test_files/analysis/`.
 fn site() -> Sandbox {
@@ -324,4 +324,33 @@ fn the_first_days_of_a_dump_do_not_count_as_idle() {
     sandbox.ok("report dump.txt --cores 4 -o report.html");
     let page = String::from_utf8(sandbox.read("report.html")).unwrap();
     assert!(page.contains("kept 100% of its 4 cores busy"));
+}
+
+#[test]
+fn the_first_days_of_a_dump_are_not_idle_hours_or_an_earlier_period() {
+    // One node of four cores is full from March to May. The dump also has a job of one core that waited
+    // throughout January and February, and ran for an hour before 1 March.
+    const DAY: i64 = 86_400;
+    let (start, mut log) =
+        (ORIGIN + 60 * DAY, "JobID|Submit|Start|End|NCPUS|NodeList\n".to_owned());
+    log += &format!("1|{ORIGIN}|{}|{start}|1|n1\n", start - 3600);
+    for (id, from) in (2..).zip((start..start + 92 * DAY).step_by(6 * 3600)) {
+        log += &format!("{id}|{from}|{from}|{}|4|n1\n", from + 6 * 3600);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("dump.txt", log);
+    let row = |flags: &str| sandbox.row(&format!("analyze dump.txt --cores 4 {flags}"));
+
+    assert_eq!(row("-q idle --set interval=year")["idle_core_hours"], json!(0.0));
+    assert_eq!(row("-q occupation")["bubble_core_h"], json!(0.0));
+    assert!(row("-q summary --to 2024-02-29T23:30")["utilization_pct"].is_null());
+    let previous = |period: &str| {
+        row(&format!("-q summary --against previous {period}"))["previous_core_hours"].clone()
+    };
+    assert!(previous("--from 2024-03-01 --to 2024-04-01").is_null());
+    assert_eq!(previous("--from 2024-04-01 --to 2024-05-01"), json!(2976.0));
+
+    let page = sandbox.ok("report dump.txt --cores 4 --to 2024-04-01 -o -").stdout;
+    assert!(page.contains("Feb 2024*") && page.contains("only a few jobs from before"));
+    assert!(!page.contains("against Feb 2024") && !page.contains("stood idle"));
 }

@@ -124,6 +124,7 @@ pub(super) fn scan(
         call,
         interval,
         capacities: needs_capacity.then(|| dataset.capacities()).transpose()?,
+        complete_from: if wants("idle") { dataset.complete_from()? } else { None },
         usages: Vec::new(),
         measures_machines: filtered
             || (!call.groups.are_whole_clusters() && (needs_capacity || wants("machine"))),
@@ -247,6 +248,8 @@ struct TimelineBuilder<'a> {
     call: &'a TableCall<'a>,
     interval: Interval,
     capacities: Option<&'a CapacityTable>,
+    /// No core counts as idle before this, since the log lacks most of the jobs that held them.
+    complete_from: Option<Micros>,
     usages: Vec<GroupUsage>,
     /// Whether a group may lack some of its cluster's jobs, so that `machines` are needed.
     measures_machines: bool,
@@ -261,7 +264,7 @@ struct TimelineBuilder<'a> {
     /// Where the covered part of the current interval begins. Only in the first interval can that
     /// be later than its start.
     covered_from: Micros,
-    /// When the interval ends or a capacity changes, whichever is first.
+    /// When the interval ends, a capacity changes or `complete_from` comes, whichever is first.
     next_boundary: Micros,
     now: Micros,
     rows: Vec<TimelineRow>,
@@ -334,7 +337,11 @@ impl TimelineBuilder<'_> {
     fn accumulate_until(&mut self, time: Micros) {
         self.machines.iter_mut().for_each(|machine| machine.accumulate_until(time));
         for &group in &self.active {
-            self.usages[group as usize].accumulate_with(&mut self.machines, time);
+            let usage = &mut self.usages[group as usize];
+            usage.accumulate_with(&mut self.machines, time);
+            if Some(time) <= self.complete_from {
+                (usage.idle, usage.machine_idle) = (0.0, 0.0);
+            }
         }
     }
 
@@ -383,6 +390,8 @@ impl TimelineBuilder<'_> {
                 }
             };
             let change = self.capacities.map_or(Micros::MAX, |sizes| sizes.next_change(now));
+            let change =
+                self.complete_from.filter(|&it| it > now).map_or(change, |it| it.min(change));
             (self.now, self.next_boundary, self.current) =
                 (now, current.end.min(change), Some(current));
             for &group in &self.active {

@@ -2,7 +2,7 @@
 //!
 //! Times count in whole seconds from the earliest start, and a gap of one second between two jobs
 //! counts as busy. A job's cores are split evenly over its nodes. Only `jobs` and `core_s` follow the
-//! filter: the other figures are the machine's.
+//! filter: the other figures are the machine's. All leave out the first days of a dump.
 
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use super::call::TableCall;
 use crate::analysis::{AnalysisError, Result};
 use crate::job::duration::to_seconds;
 use crate::job::{Column, HostList, JobBatch, Micros, SECOND, at};
+use crate::store::Selection;
 use crate::store::events::{EventBuffer, Gauge, JobTimes, Numbering, UsageEvent, slot};
 
 /// The nodes of lists up to this long are cached for a batch. Long lists seldom recur.
@@ -44,7 +45,9 @@ pub(super) fn run(call: &TableCall) -> Result<()> {
     if !dataset.store.has(Column::NodeList) {
         return Ok(());
     }
-    let origins = earliest_starts(call)?;
+    let (window, mut all_jobs) = (dataset.selection.window, dataset.all_jobs());
+    all_jobs.window.from = dataset.store.complete_from(window)?.or(window.from);
+    let origins = earliest_starts(call, &all_jobs)?;
     let names = Numbering::<(u32, String)>::shared(dataset.context.memory_limit);
     let numbers = |group: u32, list: &str| -> Result<Arc<[u32]>> {
         let hosts =
@@ -55,7 +58,7 @@ pub(super) fn run(call: &TableCall) -> Result<()> {
     // The groups that have a job which passes the filter.
     let described = Mutex::new(foldhash::HashSet::<u32>::default());
     let push_events = |batch: &RecordBatch, events: &mut EventBuffer<4>| {
-        let job_times = JobTimes::new(batch, dataset.selection.window);
+        let job_times = JobTimes::new(batch, all_jobs.window);
         let (lists, cores) = (batch.texts(Column::NodeList), batch.reals(Column::Cores));
         let chosen = call.chosen(batch)?;
         let mut last_described = None;
@@ -76,7 +79,7 @@ pub(super) fn run(call: &TableCall) -> Result<()> {
             if own > 0.0 && last_described.replace(group) != Some(group) {
                 described.lock().insert(group);
             }
-            let counted = own * f64::from(job_times.window.contains(job_times.start.value(row)));
+            let counted = own * f64::from(window.contains(job_times.start.value(row)));
             for &series in nodes.iter() {
                 events.push(UsageEvent {
                     time: start,
@@ -98,7 +101,6 @@ pub(super) fn run(call: &TableCall) -> Result<()> {
         Ok(())
     };
     let mut nodes = Vec::<NodeOccupation>::new();
-    let all_jobs = dataset.all_jobs();
     call.machine_scan(&all_jobs, &[Column::NodeList, Column::Cores]).run(
         push_events,
         |events| {
@@ -145,10 +147,8 @@ pub(super) fn run(call: &TableCall) -> Result<()> {
 }
 
 /// For each group, when the first of its jobs that name their nodes began to hold them.
-fn earliest_starts(call: &TableCall) -> Result<Vec<Option<Micros>>> {
-    let all_jobs = call.dataset.all_jobs();
-    let scan =
-        call.machine_scan(&all_jobs, &[&JobTimes::COLUMNS[..], &[Column::NodeList]].concat());
+fn earliest_starts(call: &TableCall, all_jobs: &Selection) -> Result<Vec<Option<Micros>>> {
+    let scan = call.machine_scan(all_jobs, &[&JobTimes::COLUMNS[..], &[Column::NodeList]].concat());
     let mut earliest = Vec::<Option<Micros>>::new();
     for batch in scan.store.select(scan.selection, &scan.columns) {
         scan.context.check_interrupt()?;

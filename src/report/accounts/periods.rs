@@ -35,10 +35,11 @@ impl Statement {
         Some(start(first)?..start(first + months)?)
     }
 
-    /// Whether the log, inside the chosen period, reaches both ends of `period`.
+    /// Whether the log, inside the chosen period, has all jobs from one end of `period` to the other.
     pub(in crate::report) fn covers(&self, period: &Range<Micros>) -> bool {
         let is_chosen = self.window.clip(period.start, period.end) == *period;
-        is_chosen && self.span.0 <= period.start + SLACK && period.end - SLACK <= self.span.1
+        let first = self.complete_from.unwrap_or(self.span.0);
+        is_chosen && first <= period.start + SLACK && period.end - SLACK <= self.span.1
     }
 
     /// `2024`, `Mar 2024`, or its first and last days.

@@ -27,6 +27,8 @@ pub(in crate::report) struct Statement {
     /// The period that was chosen, and the part of it that the log covers.
     pub window: Window,
     pub span: (Micros, Micros),
+    /// The end of the first days of a dump, if the period begins before it.
+    pub complete_from: Option<Micros>,
     pub zone: TimeZone,
     /// The prices that were set, in words. `None` if nothing is charged.
     pub prices: Option<String>,
@@ -83,12 +85,18 @@ impl Statement {
             )
         };
         let sentence = |note: &AnalysisNote| words::sentence(&note.describe());
-        let mut notes = Vec::new();
+        let complete_from = dataset.complete_from;
+        let sparse_start =
+            complete_from.map(|complete_from| AnalysisNote::SparseStart { complete_from });
+        let mut notes = Vec::from_iter(sparse_start.as_ref().map(sentence));
         if scope.rates.has_prices() {
             notes.extend(dataset.session().unpriced()?.as_ref().map(sentence));
         }
         let asked = dataset.session().earlier_window(report.against);
-        let earlier = asked.filter(|&window| dataset.session().covers(window));
+        let earlier = match asked {
+            Some(window) if dataset.session().covers(window)? => Some(window),
+            _ => None,
+        };
         notes.extend((asked != earlier).then(|| sentence(&AnalysisNote::EarlierPeriodNotCovered)));
         let earlier_lines = earlier.map(|window| run(&dataset.within(window)?)).transpose()?;
         Ok(Self {
@@ -100,6 +108,7 @@ impl Statement {
             units,
             window: dataset.window(),
             span,
+            complete_from,
             zone: dataset.zone(),
             prices: (!prices.is_empty()).then(|| words::list(&prices)),
             energy_notes: query_notes.iter().filter(of_energy).map(sentence).collect(),

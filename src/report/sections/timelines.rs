@@ -137,7 +137,13 @@ fn utilization(used: &TimelineRows, mean: &str) -> PageFigure {
 fn idle_sentence(cluster: &ClusterView) -> Result<Option<String>> {
     let (first, rows) = (cluster.first(), cluster.timeline(cluster.first(), "idle")?);
     let summary = &first.summary;
+    let dump_span = first.dataset.complete_from.and(first.dataset.complete_span());
     let (size, job) = match summary.number("utilization_pct") {
+        // The share then leaves out some of the chosen jobs' hours.
+        Some(_) if let Some((from, to)) = dump_span.filter(|_| first.leaves_jobs_out()) => {
+            let hours = (to - from) as f64 / (3600 * SECOND) as f64;
+            (summary.amount("capacity_cores") * hours, "one of these jobs")
+        }
         // The makespan is then that of the chosen jobs, and not the machine's.
         Some(share) if first.leaves_jobs_out() && share > 0.0 => {
             (100.0 * summary.amount("core_hours") / share, "one of these jobs")
