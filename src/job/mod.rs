@@ -44,3 +44,4 @@ pub type Micros = i64;
 
 /// One second in [`Micros`].
 pub const SECOND: Micros = 1_000_000;
+pub(crate) const MINUTE: Micros = 60 * SECOND;

@@ -104,6 +104,16 @@ impl IngestedSource {
         self.format.parse().is_ok_and(is_scheduler_format)
     }
 
+    /// Whether its times may have been cut to the minute. bjobs does that by default, and so does a
+    /// spreadsheet that saves a dump of sacct, which the decoder notes.
+    pub(super) fn may_lack_seconds(&self) -> bool {
+        match self.format.parse() {
+            Ok(Format::Bjobs) => true,
+            Ok(Format::Sacct) => self.notes.iter().any(|it| it.0 == LogNote::EndFromRunTime),
+            _ => false,
+        }
+    }
+
     /// Whether its zone and label are known. A store passes on those of its own logs.
     fn has_options(&self) -> bool {
         self.is_log() || !self.options.is_empty()

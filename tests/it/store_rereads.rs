@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ORIGIN, Sandbox, dump, local_dump};
+use crate::support::{ORIGIN, Sandbox, dump, fixture, local_dump};
 
 fn rows(sandbox: &Sandbox, input: &str) -> Vec<String> {
     sandbox.sql(&format!("{input} --timezone UTC"), "select * from records order by job_id")
@@ -59,6 +59,29 @@ fn the_rows_of_an_overwritten_log_are_neither_lost_nor_doubled_by_a_correction()
     sandbox.ok(&format!("{line} --force"));
     let times = sandbox.sql("store --timezone UTC", "select submit_time from records order by 1");
     assert_eq!(times, ["2024-01-01T08:00:01Z", "2024-01-02T02:30:02Z", "2024-01-03T02:30:03Z"]);
+}
+
+#[test]
+fn bjobs_without_seconds_adds_no_job_that_the_accounting_file_has() {
+    // Job 102 was submitted at 08:00:30, and the accounting file also has the end of job 101.
+    let job = |id, status, start, end| {
+        json!({"JOBID": id, "STAT": status, "SUBMIT_TIME": "Mar  4 08:00 2024",
+            "START_TIME": format!("Mar  4 {start} 2024"), "FINISH_TIME": format!("Mar  4 {end} 2024")})
+    };
+    let accounting = fixture("logs/lsb.acct");
+    for status in ["EXIT", "RUN", "PEND"] {
+        let records = [job("101", "RUN", "08:01", "09:01"), job("102", status, "09:01", "09:02")];
+        let bjobs = json!({"COMMAND": "bjobs", "JOBS": 2, "RECORDS": records}).to_string();
+        let together = format!("bjobs {accounting}");
+        for inputs in [&[together.as_str()][..], &["bjobs", &accounting], &[&accounting, "bjobs"]] {
+            let sandbox = Sandbox::new();
+            sandbox.write("bjobs", &bjobs);
+            for input in inputs {
+                sandbox.ok(&format!("ingest {input} -o store"));
+            }
+            assert_eq!(rows(&sandbox, "store"), rows(&sandbox, &accounting), "{status} {inputs:?}");
+        }
+    }
 }
 
 /// A store of `log` as older decoders might have left it: with a job too many, and a value that is

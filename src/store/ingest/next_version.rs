@@ -120,7 +120,9 @@ impl<'a> NextVersion<'a> {
             self.check_clusters(stored.chain(named.clone()))?;
         }
 
-        let early = early.map(|early| early.finish(&mut runs, &files, report.added.live));
+        let lacks_seconds = sources.len() > 1 && sources.iter().any(|it| it.may_lack_seconds());
+        let early =
+            early.map(|early| early.finish(&mut runs, &files, report.added.live, lacks_seconds));
         let early = early.transpose()?.unwrap_or_default();
         let runtime = self.context;
         let is_one_table = matches!(&read[..], [file] if !file.source.is_scheduler_log());

@@ -72,10 +72,12 @@ impl<'a> Deduplicator<'a> {
         if scheduler_logs.len() == self.sources.len() {
             scheduler_logs.insert(UNKNOWN_SOURCE);
         }
+        let without_seconds = self.sources.iter().filter(|source| source.may_lack_seconds());
         SourceFacts {
             files: self.files.to_vec(),
             newest: newest.into_iter().collect(),
             scheduler_logs,
+            without_seconds: without_seconds.map(|source| source.id).collect(),
         }
     }
 

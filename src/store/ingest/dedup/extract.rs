@@ -11,7 +11,7 @@ use foldhash::quality::FixedState;
 use serde::{Deserialize, Serialize};
 
 use super::key::DedupKey;
-use crate::job::{Column, JobBatch, Micros, Phase, at};
+use crate::job::{Column, JobBatch, MINUTE, Micros, Phase, at};
 use crate::store::Result;
 use crate::store::sort::{FileFacts, PositionedRows};
 use crate::store::source::{SourceId, UNKNOWN_SOURCE};
@@ -28,6 +28,8 @@ pub(crate) struct SourceFacts {
     pub files: Vec<FileFacts>,
     /// The sources in which an attempt counts once however often it is listed.
     pub(super) scheduler_logs: BTreeSet<SourceId>,
+    /// The sources whose times may have been cut to the minute.
+    pub(super) without_seconds: BTreeSet<SourceId>,
     /// The latest instant in any source of each cluster, in order of name.
     pub(super) newest: Vec<(Option<String>, Micros)>,
 }
@@ -61,6 +63,8 @@ impl SourceFacts {
             // Such a row then differs from its new copy, which replaces it and has a source.
             key.content ^= u32::from(rows.sources[row] == UNKNOWN_SOURCE);
             key.counts_once &= self.scheduler_logs.contains(&rows.sources[row]);
+            key.lacks_seconds =
+                self.without_seconds.contains(&rows.sources[row]) && key.submit.0 % MINUTE == 0;
             let rank = Reverse(rows.position(row).rank() as u32);
             keys.push(DedupKey { rank, container, row: (first_row + row) as u32, ..key });
         }
@@ -81,7 +85,7 @@ pub(in crate::store) fn job_hashes(batch: &RecordBatch) -> impl Iterator<Item = 
         .map(move |row| HASHER.hash_one((at(clusters, row), at(ids, row), at(indices, row))))
 }
 
-/// The key of each row, with `rank`, `container` and `row` left for the caller to set.
+/// The key of each row, with what depends on its source and its place left for the caller to set.
 fn keys_of(batch: &RecordBatch, facts: &SourceFacts) -> Vec<DedupKey> {
     let content_hashes = content_hashes(batch);
     let time = |column, row| at(batch.times(column), row).unwrap_or(DedupKey::UNKNOWN);
@@ -108,6 +112,7 @@ fn keys_of(batch: &RecordBatch, facts: &SourceFacts) -> Vec<DedupKey> {
             content: content as u32,
             // No scheduler has a job 0. An export as sacct gives that id to each job that has none.
             counts_once: id.is_some_and(|id| id != "0"),
+            lacks_seconds: false,
             end: time(Column::EndTime, row),
             container: 0,
             row: 0,

@@ -27,6 +27,8 @@ pub(crate) struct DedupKey {
     pub row: u32,
     /// Whether another row of its attempt in the same source is a repeat of it.
     pub counts_once: bool,
+    /// Whether its times may have been cut to the minute, and so be up to 59 seconds early.
+    pub lacks_seconds: bool,
 }
 
 impl DedupKey {
@@ -42,7 +44,10 @@ impl DedupKey {
             self.preference.0 as u64,
             self.end as u64,
             pair(
-                self.rank.0 << 2 | u32::from(self.counts_once) << 1 | u32::from(self.live),
+                self.rank.0 << 3
+                    | u32::from(self.lacks_seconds) << 2
+                    | u32::from(self.counts_once) << 1
+                    | u32::from(self.live),
                 self.content,
             ),
             pair(self.container, self.row),
@@ -62,7 +67,8 @@ impl DedupKey {
             start: Reverse(start as Micros),
             preference: Reverse(preference as i64),
             counts_once: source >> 33 & 1 == 1,
-            rank: Reverse((source >> 34) as u32),
+            lacks_seconds: source >> 34 & 1 == 1,
+            rank: Reverse((source >> 35) as u32),
             content: source as u32,
             end: end as Micros,
             container: (at >> 32) as u32,

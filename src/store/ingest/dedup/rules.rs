@@ -3,6 +3,8 @@
 //! - An ended attempt is identified by its job, submit time and start time. If one file has it `n`
 //!   times and no file has it more often, `n` rows are kept: those with the most columns filled,
 //!   and among equals the last read. For a scheduler's own log, `n` is at most 1.
+//! - A row whose times were cut to the minute is dropped if another row of its job has the same
+//!   times with their seconds. That row has the later times, so it has already been seen.
 //! - A live row is dropped if there is a row for the end of its attempt, a newer live row, or a
 //!   submission of its job that is later than the live row's `as_of_time`.
 //! - A pending range of array tasks is dropped if there is any newer dump of its cluster.
@@ -10,7 +12,7 @@
 use std::collections::HashMap;
 
 use super::key::DedupKey;
-use crate::job::{Micros, Phase};
+use crate::job::{MINUTE, Micros, Phase};
 
 pub(super) enum DedupDecision {
     Keep,
@@ -37,6 +39,44 @@ pub(super) struct DedupRules {
     kept: u64,
     seen: HashMap<u32, u64, foldhash::fast::FixedState>,
     last_kept: Option<DedupKey>,
+    minute: SubmitMinute,
+}
+
+/// The rows of the current job that were submitted in one minute. A row that lacks its seconds may
+/// describe any of them.
+#[derive(Default)]
+struct SubmitMinute {
+    /// Minutes since the epoch.
+    number: Option<i64>,
+    /// The submit and start times of the first [`Self::MAX_ATTEMPTS`] ended attempts that were kept.
+    attempts: Vec<(Micros, Micros)>,
+    last_end: Option<Micros>,
+    has_live_row: bool,
+}
+
+impl SubmitMinute {
+    /// This bounds the memory for a table in which all rows have the same id and submit time.
+    const MAX_ATTEMPTS: usize = 64;
+
+    fn move_to(&mut self, submit: Micros) {
+        let number = submit.div_euclid(MINUTE);
+        if self.number.replace(number) != Some(number) {
+            self.attempts.clear();
+            (self.last_end, self.has_live_row) = (None, false);
+        }
+    }
+
+    fn add_attempt(&mut self, row: &DedupKey) {
+        if self.attempts.len() < Self::MAX_ATTEMPTS {
+            self.attempts.push((row.submit.0, row.start.0));
+        }
+    }
+
+    /// Whether a row that was kept has the times of `row` with their seconds.
+    fn has_exact_times_of(&self, row: &DedupKey) -> bool {
+        let (own, starts) = ((row.submit.0, row.start.0), row.start.0..row.start.0 + MINUTE);
+        self.attempts.iter().any(|&other| other != own && starts.contains(&other.1))
+    }
 }
 
 const STORE: u32 = 0;
@@ -45,9 +85,11 @@ impl DedupRules {
     pub(super) fn decide(&mut self, row: DedupKey) -> DedupDecision {
         if self.job.is_none_or(|(job, _)| job != row.job) {
             (self.job, self.submit) = (Some((row.job, row.submit.0)), None);
+            self.minute.number = None;
         }
         if self.submit.replace(row.submit.0) != Some(row.submit.0) {
             (self.last_end, self.freshest, self.start) = (None, None, None);
+            self.minute.move_to(row.submit.0);
         }
         if row.live { self.live(row) } else { self.ended(row) }
     }
@@ -58,11 +100,15 @@ impl DedupRules {
             self.seen.clear();
         }
         self.last_end = self.last_end.max(Some(row.end));
+        self.minute.last_end = self.minute.last_end.max(Some(row.end));
         if row.preference.0 == DedupKey::UNKNOWN {
             // It has been dropped already, and is here only to end a live row.
             return DedupDecision::Keep;
         }
         let phase = if row.start.0 == DedupKey::UNKNOWN { Phase::NeverStarted } else { Phase::Ran };
+        if row.lacks_seconds && self.minute.has_exact_times_of(&row) {
+            return DedupDecision::Drop { key: row, repeat: Some(phase) };
+        }
         let seen = self.seen.entry(row.rank.0).or_default();
         if row.counts_once && *seen > 0 {
             return DedupDecision::Drop {
@@ -73,6 +119,7 @@ impl DedupRules {
         *seen += 1;
         if *seen > self.kept {
             (self.kept, self.last_kept) = (*seen, Some(row));
+            self.minute.add_attempt(&row);
             return DedupDecision::Keep;
         }
         // If the store has an identical row, the new one is dropped, so that the part need not be
@@ -90,12 +137,15 @@ impl DedupRules {
         let (as_of, since) = (row.preference.0, row.start.0.max(row.submit.0));
         let resubmitted =
             self.job.is_some_and(|(_, latest)| latest > row.submit.0 && latest >= as_of);
-        let over = as_of == DedupKey::UNKNOWN || resubmitted || self.last_end >= Some(since);
+        let last_end = if row.lacks_seconds { self.minute.last_end } else { self.last_end };
+        let over = as_of == DedupKey::UNKNOWN || resubmitted || last_end >= Some(since);
         let freshest = *self.freshest.get_or_insert(row);
         let stale = (freshest.start, freshest.preference, freshest.rank)
             != (row.start, row.preference, row.rank);
-        let repeated = row.counts_once && freshest != row;
+        let repeated =
+            row.counts_once && (freshest != row || (row.lacks_seconds && self.minute.has_live_row));
         if !over && !stale && !repeated {
+            self.minute.has_live_row = true;
             return DedupDecision::Keep;
         }
         DedupDecision::Drop { key: row, repeat: (row.rank.0 != STORE).then_some(Phase::Live) }

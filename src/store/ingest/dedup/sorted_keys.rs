@@ -103,6 +103,7 @@ mod tests {
     fn keys_come_back_whole_and_in_order_through_any_number_of_spills() {
         let key = |n: i64| DedupKey {
             counts_once: n % 2 == 0,
+            lacks_seconds: n % 5 == 0,
             job: (n * 7919 % 101) as u64,
             submit: Reverse(if n % 5 == 0 { DedupKey::UNKNOWN } else { -n }),
             live: n % 2 == 0,

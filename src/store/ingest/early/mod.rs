@@ -194,11 +194,15 @@ impl<'a> EarlyWriter<'a> {
 
     /// Returns the early parts that stay, and adds the rows of all others to `runs`, which must have
     /// the late rows. `files` are the final facts by rank, and `live` counts the live rows.
+    ///
+    /// If one of several files `lacks_seconds`, no part stays, because early parts are checked only
+    /// for duplicates that have exactly the same times.
     pub(super) fn finish(
         self,
         runs: &mut Vec<SortedRun>,
         files: &[FileFacts],
         live: u64,
+        lacks_seconds: bool,
     ) -> Result<EarlyParts> {
         let (runtime, workers) = (self.runtime, self.config.mergers);
         // An input that never filled the window is written only once it has passed every check.
@@ -223,7 +227,8 @@ impl<'a> EarlyWriter<'a> {
 
         self.transaction.flush()?;
         let in_runs: u64 = runs.iter().flatten().map(|block| block.rows as u64).sum();
-        if parts.iter().map(|it| it.part.file.rows).sum::<u64>() * MOST_IN_RUNS <= in_runs {
+        let in_parts: u64 = parts.iter().map(|it| it.part.file.rows).sum();
+        if lacks_seconds || in_parts * MOST_IN_RUNS <= in_runs {
             wrong.append(&mut parts);
         } else if may_repeat || live > 0 {
             let needed = self.attempts.needed_parts(self.transaction, &parts, runs, live)?;

@@ -138,6 +138,15 @@ fn overlapping_dumps_give_each_attempt_once() {
 }
 
 #[test]
+fn a_row_without_seconds_is_a_duplicate_of_a_row_of_an_early_part() {
+    let jobs = nearly_ordered();
+    let LoggedJob { id, submit, start, .. } = jobs[6000];
+    let [submit, start] = [submit, start].map(|time| time - time % 60);
+    let saved = format!("JobID|Submit|Start|End|Elapsed\n{id}|{submit}|{start}|{start}|00:00:20\n");
+    spilled_share(&[sacct(&jobs), saved], JOBS);
+}
+
+#[test]
 fn identical_rows_of_a_table_all_count_and_keep_their_order() {
     let padding = "x".repeat(NAME_BYTES);
     let row = |line| format!("1,{ORIGIN},{ORIGIN},{},{line}{padding}\n", ORIGIN + 1);
