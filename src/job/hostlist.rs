@@ -104,14 +104,20 @@ impl HostList {
     }
 }
 
+/// The last number of a host's name before its domain, with the text on either side. It has at most
+/// the 18 digits that a host list can hold.
+#[inline]
+pub(crate) fn split_host_number(name: &str) -> Option<(&str, &str, &str)> {
+    let host = name.bytes().position(|byte| byte == b'.').unwrap_or(name.len());
+    let end = name.as_bytes()[..host].iter().rposition(u8::is_ascii_digit)? + 1;
+    let start = end - name[..end].bytes().rev().take_while(u8::is_ascii_digit).take(18).count();
+    Some((&name[..start], &name[start..end], &name[end..]))
+}
+
 /// [`HostList::compact`], into a buffer that is cleared first.
 pub(crate) fn compact_into<S: AsRef<str>>(names: &[S], list: &mut String) {
     fn parts<S: AsRef<str>>(name: &S) -> Option<(&str, &str, &str)> {
-        let name = name.as_ref();
-        let host = name.bytes().position(|byte| byte == b'.').unwrap_or(name.len());
-        let end = name.as_bytes()[..host].iter().rposition(u8::is_ascii_digit)? + 1;
-        let start = end - name[..end].bytes().rev().take_while(u8::is_ascii_digit).take(18).count();
-        Some((&name[..start], &name[start..end], &name[end..]))
+        split_host_number(name.as_ref())
     }
     let around = |name| parts(name).map(|(prefix, _, suffix)| (prefix, suffix));
     list.clear();

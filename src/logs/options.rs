@@ -112,7 +112,7 @@ impl LogOptions {
 
     /// Converts a map that store format 1 kept to what [`to_map`](Self::to_map) gives for the same
     /// options. Only the keys differ. A map that is already converted is returned unchanged.
-    pub fn map_from_format_1(stored: BTreeMap<String, String>) -> BTreeMap<String, String> {
+    pub(crate) fn map_from_format_1(stored: BTreeMap<String, String>) -> BTreeMap<String, String> {
         let field = |key: &str| key.strip_prefix("log-").unwrap_or(key).replace('-', "_");
         stored.into_iter().map(|(key, value)| (field(&key), value)).collect()
     }

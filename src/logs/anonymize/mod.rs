@@ -13,6 +13,7 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 
 use crate::job::Column;
+use crate::job::hostlist::split_host_number;
 
 /// The resources that Uberun's policies look for by name. They are jobcast's words, not a site's.
 const UBERUN_RESOURCES: [&str; 2] = ["cache_ways", "bandwidth"];
@@ -135,7 +136,7 @@ impl Anonymizer {
             }
             Column::Licenses | Column::Resources => self.pseudonym(prefix, &name.to_lowercase()),
             // A host keeps its number, so that a list of neighbours stays short.
-            Column::NodeList => match syntax::split_host_number(name) {
+            Column::NodeList => match split_host_number(name) {
                 Some((before, number, after)) => {
                     format!("{}-{number}", self.pseudonym(prefix, &format!("{before}[]{after}")))
                 }

@@ -17,8 +17,6 @@ const DEPENDENCY_WORDS: [&str; 10] = [
     "unfulfilled",
     "failed",
 ];
-/// The most digits that a host list takes for one number.
-const MAX_HOST_DIGITS: usize = 18;
 
 /// `a,b`.
 pub(super) fn list(text: &str, rename: impl Fn(&str) -> String) -> String {
@@ -40,15 +38,6 @@ pub(super) fn host_list(text: &str, rename: impl Fn(&str) -> String) -> String {
         Ok(hosts) => HostList::compact(hosts.iter().map(|host| rename(&host))),
         Err(_) => rename(text),
     }
-}
-
-/// The last number of a host's name before its domain, with the text on either side.
-pub(super) fn split_host_number(name: &str) -> Option<(&str, &str, &str)> {
-    let host = &name[..name.find('.').unwrap_or(name.len())];
-    let end = host.rfind(|letter: char| letter.is_ascii_digit())? + 1;
-    let digits = host[..end].bytes().rev().take_while(u8::is_ascii_digit).take(MAX_HOST_DIGITS);
-    let start = end - digits.count();
-    Some((&name[..start], &name[start..end], &name[end..]))
 }
 
 /// `skylake&(ib|opa)`, or `[gpu*2&big*1]`.

@@ -118,6 +118,11 @@ impl<'a> LogHead<'a> {
         self.options.format.map_or_else(|| self.most_lines(looks_right), |named| named == format)
     }
 
+    /// Whether the options name `format`, or name none and the log `looks_right` for it.
+    pub(crate) fn is_named_or(&self, format: Format, looks_right: bool) -> bool {
+        self.options.format.map_or(looks_right, |named| named == format)
+    }
+
     pub(crate) fn most_lines(&self, looks_right: impl Fn(&str) -> bool) -> bool {
         let hits = self.sample().filter(|line| looks_right(line)).count();
         hits > 0 && 2 * hits >= self.sample().count()

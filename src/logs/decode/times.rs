@@ -6,13 +6,11 @@ use super::values::{epoch, is_missing, out_of_range};
 use crate::job::duration::to_seconds;
 use crate::job::instant::{self, DateReadings, ParsedTime};
 use crate::job::number::parse_real;
-use crate::job::{Micros, Record, SECOND};
+use crate::job::{HOUR, Micros, Record};
 use crate::logs::error::{Ambiguity, AmbiguousValue};
 use crate::logs::notes::LogNote;
 use crate::logs::options::DateOrder;
 use crate::logs::reject::RecordError;
-
-const HOUR: Micros = 3600 * SECOND;
 
 /// One of a job's four times, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

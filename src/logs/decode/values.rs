@@ -1,8 +1,9 @@
-//! Parsers for fields that need no state: placeholders for missing values, and epoch times.
+//! Parsers for fields that need no state: placeholders for missing values, epoch times, and the
+//! spellings of bjobs, which are the same in its JSON and in its tables.
 
 use crate::job::instant;
 use crate::job::number::{digits, parse_real};
-use crate::job::{Micros, SECOND};
+use crate::job::{Micros, SECOND, parse_size_mib};
 use crate::logs::reject::RecordError;
 
 /// Whether `text` is one of the placeholders that logs and spreadsheets write for a missing value.
@@ -56,6 +57,16 @@ pub(crate) fn epoch(field: &str, count: f64) -> Result<Option<Micros>, RecordErr
     instant
         .map(Some)
         .ok_or_else(|| RecordError::value(field, &count.to_string(), "is not an epoch time"))
+}
+
+/// A size with its unit, in MiB: `4G`, or bjobs' `12 Mbytes`.
+pub(crate) fn parse_size_with_unit(text: &str) -> Option<f64> {
+    parse_size_mib(text.strip_suffix("ytes").unwrap_or(text), f64::NAN)
+}
+
+/// A time without the letter by which bjobs says how it was estimated: `May 1 08:00:00 2024 L`.
+pub(crate) fn without_estimate_mark(text: &str) -> &str {
+    [" E", " L", " X"].iter().find_map(|mark| text.strip_suffix(mark)).unwrap_or(text)
 }
 
 #[cold]

@@ -47,7 +47,7 @@ pub(super) fn detect(head: &LogHead<'_>) -> Detection {
     let looks_right = (has_header
         && header("UnixStartTime").or_else(|| header("MaxProcs")).is_some())
         || (!jobs.is_empty() && 2 * jobs.iter().filter(|line| is_job(line)).count() >= jobs.len());
-    if !head.options.format.map_or(looks_right, |named| named == Format::Swf) {
+    if !head.is_named_or(Format::Swf, looks_right) {
         return Ok(None);
     }
     let size = |key| first_number(header(key)?).filter(|size| (1.0..=1e12).contains(size));

@@ -42,6 +42,18 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
         .map(move |end| strip_carriage_return(&text[std::mem::replace(&mut start, end + 1)..end]))
 }
 
+/// The records of `text`, which is cut before each line that `begins_record`. The first is the text
+/// above all such lines, and may be empty.
+pub(crate) fn records(
+    text: &str,
+    begins_record: impl Fn(&str) -> bool,
+) -> impl Iterator<Item = &str> {
+    let starts = lines(text).filter(move |line| begins_record(line));
+    let ends = starts.map(move |line| range_in(text, line).start).chain([text.len()]);
+    let mut start = 0;
+    ends.map(move |end| &text[std::mem::replace(&mut start, end)..end])
+}
+
 /// The finished lines of `bytes` from the last to the first, each with its offset.
 pub(crate) fn lines_backwards(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let mut end = last_line_end(bytes).unwrap_or(0);

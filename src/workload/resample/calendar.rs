@@ -2,10 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::job::{Micros, SECOND};
+use crate::job::{DAY, HOUR, Micros, SECOND};
 
-const HOUR: Micros = 3600 * SECOND;
-const DAY: Micros = 24 * HOUR;
 const WEEK: Micros = 7 * DAY;
 /// The lengths that a slice can have. Each divides those before it.
 const SLICES: [Micros; 7] = [WEEK, DAY, 6 * HOUR, HOUR, 600 * SECOND, 60 * SECOND, SECOND];

@@ -5,7 +5,7 @@ use super::tasks::{GridEngineRows, RecordOwner, last_cut};
 use crate::job::instant::{self, ParsedTime};
 use crate::job::number::{parse_integer, parse_real};
 use crate::job::size::BYTE;
-use crate::job::{Micros, SECOND, parse_size_mib};
+use crate::job::{DAY, Micros, parse_size_mib};
 use crate::logs::decode::head::{DetectedLog, Detection, LogHead};
 use crate::logs::decode::reader::{FormatReader, PieceBoundary, PiecePosition};
 use crate::logs::decode::rows::LogRowBuilder;
@@ -15,14 +15,12 @@ use crate::logs::format::Format;
 use crate::logs::reject::RecordError;
 use crate::logs::text::split::{self, split_once, trim};
 
-const DAY: Micros = 86_400 * SECOND;
-
 struct QacctReader;
 
 pub(crate) fn detect(head: &LogHead<'_>) -> Detection {
     let has = |name| head.sample().any(|line| split_field(line).0 == name);
     let looks_right = has("qname") && has("jobnumber") && has("qsub_time");
-    let is_qacct = head.options.format.map_or(looks_right, |named| named == Format::Qacct);
+    let is_qacct = head.is_named_or(Format::Qacct, looks_right);
     Ok(is_qacct.then(|| DetectedLog::new(Format::Qacct, QacctReader)))
 }
 
@@ -37,10 +35,7 @@ fn split_field(line: &str) -> (&str, &str) {
 
 impl FormatReader for QacctReader {
     fn read(&self, text: &str, _: PiecePosition, rows: &mut LogRowBuilder<'_>) {
-        let starts = split::lines(text).filter(|line| begins_record(line.as_bytes()));
-        let ends = starts.map(|line| split::range_in(text, line).start).chain([text.len()]);
-        let mut start = 0;
-        let records = ends.map(|end| &text[std::mem::replace(&mut start, end)..end]);
+        let records = split::records(text, |line| begins_record(line.as_bytes()));
         let mut jobs = GridEngineRows::default();
         rows.each(records.filter(|record| !trim(record).is_empty()), |record, rows| {
             match read_record(record, rows)? {

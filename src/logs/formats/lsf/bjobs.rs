@@ -11,21 +11,18 @@ use super::request::read_request;
 use crate::job::duration::to_seconds;
 use crate::job::instant::{self, ParsedTime};
 use crate::job::number::{digits, parse_integer, parse_real};
-use crate::job::{Micros, Phase, Record, SECOND, parse_duration, parse_size_mib, state};
+use crate::job::{DAY, MINUTE, Micros, Phase, Record, parse_duration, state};
 use crate::logs::decode::head::{DetectedLog, LogHead};
 use crate::logs::decode::json::lists::{ObjectList, ObjectReader};
 use crate::logs::decode::json::scanner::JobNesting;
 use crate::logs::decode::json::value::{LooseValue, object, parse_json};
 use crate::logs::decode::rows::LogRowBuilder;
 use crate::logs::decode::times::TimeField;
-use crate::logs::decode::values::is_missing;
+use crate::logs::decode::values::{is_missing, parse_size_with_unit, without_estimate_mark};
 use crate::logs::format::Format;
 use crate::logs::notes::LogNote;
 use crate::logs::reject::RecordError;
 use crate::logs::text::split::{parts, split_once};
-
-const MINUTE: Micros = 60 * SECOND;
-const DAY: Micros = 86_400 * SECOND;
 
 struct BjobsReader {
     /// The latest that a clock in any zone shows now.
@@ -138,10 +135,9 @@ impl BjobsReader {
         job.time_limit_s = rows.optional("RUNTIMELIMIT", text(&record.runtimelimit), parse_limit);
         job.cpu_used_s =
             rows.optional("CPU_USED", text(&record.cpu_used), parse_seconds).map(to_seconds);
-        // `5.2 Gbytes`
-        let size = |size: &str| parse_size_mib(size.strip_suffix("ytes").unwrap_or(size), f64::NAN);
-        job.mem_used_mib =
-            rows.optional("MAX_MEM", text(&record.max_mem), size).filter(|&mib| mib > 0.0);
+        job.mem_used_mib = rows
+            .optional("MAX_MEM", text(&record.max_mem), parse_size_with_unit)
+            .filter(|&mib| mib > 0.0);
 
         let list = |hosts| parts(hosts, b':').filter(|host| !host.is_empty()).collect::<Vec<_>>();
         let (hosts, allocated) = (list(text(&record.exec_host)), list(text(&record.alloc_slot)));
@@ -306,9 +302,7 @@ fn time(
     if text.is_empty() {
         return Ok(None);
     }
-    // A letter says how LSF found a finish time.
-    let date =
-        [" L", " E", " X"].iter().find_map(|letter| text.strip_suffix(letter)).unwrap_or(text);
+    let date = without_estimate_mark(text);
     let local = |date: &str| match instant::readings(date).month_first? {
         ParsedTime::Local(time) => Some(time),
         ParsedTime::Utc(_) => None,

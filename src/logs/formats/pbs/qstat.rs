@@ -30,7 +30,7 @@ pub(crate) fn detect(head: &LogHead<'_>) -> Detection {
     }
     let looks_right = head.sample().take(5).any(|line| job_id(line).is_some())
         && head.text.contains("job_state = ");
-    let is_qstat = head.options.format.map_or(looks_right, |named| named == Format::Qstat);
+    let is_qstat = head.is_named_or(Format::Qstat, looks_right);
     Ok(is_qstat.then(|| DetectedLog::new(Format::Qstat, QstatTextReader)))
 }
 
@@ -41,10 +41,7 @@ fn job_id(line: &str) -> Option<&str> {
 
 impl FormatReader for QstatTextReader {
     fn read(&self, text: &str, _: PiecePosition, rows: &mut LogRowBuilder<'_>) {
-        let starts = split::lines(text).filter(|line| job_id(line).is_some());
-        let ends = starts.map(|line| split::range_in(text, line).start).chain([text.len()]);
-        let mut start = 0;
-        let records = ends.map(|end| &text[std::mem::replace(&mut start, end)..end]);
+        let records = split::records(text, |line| job_id(line).is_some());
         let records = records.filter(|record| !split::lines(record).all(is_blank_or_comment));
         let id_of = |record| job_id(split::lines(record).next()?);
         read_jobs(records, id_of, unwrap_lines, None, rows);

@@ -5,7 +5,7 @@ use super::usage::StepUsage;
 use super::values::MemoryRequest;
 use crate::job::duration::to_seconds;
 use crate::job::number::digits;
-use crate::job::{Micros, Phase, Record, SECOND, state};
+use crate::job::{MINUTE, Micros, Phase, Record, state};
 use crate::logs::decode::arrays::{count_tasks, task_limit};
 use crate::logs::decode::rows::LogRowBuilder;
 use crate::logs::decode::states::is_live;
@@ -15,7 +15,6 @@ use crate::logs::notes::{LogNote, NullCause};
 use crate::logs::reject::RecordError;
 use crate::logs::text::split::split_once;
 
-const MINUTE: Micros = 60 * SECOND;
 /// Energy that was not measured may be given as a 64-bit `NO_VAL`, which is above this.
 const MAX_JOULES: f64 = 1e18;
 

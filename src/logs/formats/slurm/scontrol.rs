@@ -91,7 +91,8 @@ pub(in crate::logs) fn detect(head: &LogHead<'_>) -> Detection {
     let opens = |line: &str| line.starts_with(OPENING) && line.contains(" JobName=");
     // The command itself may have been pasted above its output.
     let looks_right = head.sample().take(2).any(opens) || head.sample().next() == Some(NO_JOBS);
-    Ok((head.options.format.map_or(looks_right, |named| named == Format::Scontrol))
+    Ok(head
+        .is_named_or(Format::Scontrol, looks_right)
         .then(|| DetectedLog::new(Format::Scontrol, ScontrolReader)))
 }
 

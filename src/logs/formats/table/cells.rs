@@ -11,7 +11,9 @@ use crate::job::number::{digits, parse_integer, parse_real, whole};
 use crate::job::{Column, RecordSlot};
 use crate::logs::column_names::{ColumnTarget, ColumnUnit, ValueKind};
 use crate::logs::decode::rows::LogRowBuilder;
-use crate::logs::decode::values::{is_missing, non_empty};
+use crate::logs::decode::values::{
+    is_missing, non_empty, parse_size_with_unit, without_estimate_mark,
+};
 use crate::logs::notes::{LogNote, NullCause};
 use crate::logs::reject::RecordError;
 use crate::logs::text::split::{is_formula, split_once, trim};
@@ -96,7 +98,7 @@ impl<'a> TableRow<'a> {
         let unreadable = |what| RecordError::value(&column.name, text, what);
         match (self.slot(column.target), column.kind) {
             (RecordSlot::Time(slot), _) => {
-                let text = spellings::without_estimate_mark(text);
+                let text = without_estimate_mark(text);
                 *slot = rows.date(time_field(column), &column.name, text)?;
                 if slot.is_some() {
                     self.time_unit_s = 1.0;
@@ -115,7 +117,7 @@ impl<'a> TableRow<'a> {
                 // Slurm's older requests are for each CPU or node: `4Gc`, `4Gn`.
                 let is_request = column.target == ColumnTarget::JobColumn(Column::Mem);
                 let each = text.strip_suffix(['c', 'n']).filter(|_| is_request);
-                let mib = spellings::size(each.unwrap_or(text));
+                let mib = parse_size_with_unit(each.unwrap_or(text));
                 let mib = Some(mib.ok_or_else(|| unreadable("is not a size"))?);
                 match each {
                     None => *slot = mib,

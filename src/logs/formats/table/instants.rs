@@ -1,9 +1,8 @@
 //! The instant that a cell in a column of times stands for.
 
 use super::layout::ColumnBinding;
-use super::row_times::DAY;
 use crate::job::instant::{INSTANTS, ParsedTime, from_epoch, from_epoch_of_any_unit, parse_iso};
-use crate::job::{Column, Micros, SECOND};
+use crate::job::{Column, DAY, Micros, SECOND};
 use crate::logs::column_names::{ColumnTarget, ColumnUnit};
 use crate::logs::decode::rows::LogRowBuilder;
 use crate::logs::decode::times::TimeField;

@@ -7,7 +7,7 @@ use super::first_rows::RunUnit;
 use super::layout::TableLayout;
 use super::row::TableRow;
 use crate::job::duration::{from_seconds, to_seconds};
-use crate::job::{Column, Micros, Phase, SECOND, state};
+use crate::job::{Column, DAY, HOUR, MINUTE, Micros, Phase, SECOND, state};
 use crate::logs::column_names::ColumnTarget;
 use crate::logs::decode::rows::LogRowBuilder;
 use crate::logs::decode::states::is_live;
@@ -15,9 +15,6 @@ use crate::logs::error::{Ambiguity, AmbiguousValue};
 use crate::logs::notes::{LogNote, NullCause};
 use crate::logs::reject::RecordError;
 
-const MINUTE: Micros = 60 * SECOND;
-const HOUR: Micros = 60 * MINUTE;
-pub(super) const DAY: Micros = 24 * HOUR;
 /// The furthest that any clock is from UTC.
 const MAX_OFFSET: Micros = 14 * HOUR;
 

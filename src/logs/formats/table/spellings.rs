@@ -1,8 +1,8 @@
-//! The less common ways in which tables write durations, sizes, energy and missing values.
+//! The less common ways in which tables write durations, energy and missing values.
 
+use crate::job::Micros;
 use crate::job::number::parse_real;
 use crate::job::words::parse_length;
-use crate::job::{Micros, parse_size_mib};
 use crate::logs::column_names::{ColumnUnit, ValueKind};
 
 /// Whether a cell of text is what a database or a scheduler prints for no value. Words that could
@@ -15,11 +15,6 @@ pub(super) fn is_placeholder(text: &str) -> bool {
 /// A clock time, words such as `1h30m` or `3 days`, ISO's `PT90M`, or bjobs' `90 second(s)`.
 pub(super) fn duration(text: &str) -> Option<Micros> {
     parse_length(text.strip_suffix(" second(s)").unwrap_or(text))
-}
-
-/// A size with its unit, in MiB: `4G`, or bjobs' `12 Mbytes`.
-pub(super) fn size(text: &str) -> Option<f64> {
-    parse_size_mib(text.strip_suffix("ytes").unwrap_or(text), f64::NAN)
 }
 
 /// An energy with its unit, in joules. sacct's bare `K`, `M` and `G` are powers of 1000.
@@ -40,9 +35,4 @@ pub(super) fn energy(text: &str) -> Option<f64> {
 /// `87%`, from 0 to 100.
 pub(super) fn percent(text: &str) -> Option<f64> {
     parse_real(text.strip_suffix('%')?.trim_end()).filter(|share| (0.0..=100.0).contains(share))
-}
-
-/// A time without the letter by which bjobs says how it was estimated: `May 1 08:00:00 2024 L`.
-pub(super) fn without_estimate_mark(text: &str) -> &str {
-    [" E", " L", " X"].iter().find_map(|mark| text.strip_suffix(mark)).unwrap_or(text)
 }
