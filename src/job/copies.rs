@@ -7,7 +7,7 @@ pub(crate) fn copied_user(user: &str, copy: u32) -> String {
     format!("{user}+{copy}")
 }
 
-/// The user whose rules apply to `user`: the original of a copy, and anyone else's own.
+/// The user whose rules apply to `user`: the original if `user` is a copy, and otherwise `user`.
 pub(crate) fn original_user(user: &str) -> &str {
     user.rsplit_once('+').filter(|(_, copy)| copy.parse::<u32>().is_ok()).map_or(user, |it| it.0)
 }

@@ -236,13 +236,13 @@ job_table! {
     Dependency dependency: Text,
     /// The time before which it was submitted not to start.
     BeginTime begin_time: Time,
-    /// The scheduler's last word on why it waited.
+    /// The last reason that the scheduler gave for its wait.
     PendingReason pending_reason: Text,
-    /// Slurm's billing units for the job, each second.
+    /// Slurm's billing units, which the job is charged for each second.
     Billing billing: Real,
     /// Joules used, as measured by the scheduler.
     Energy energy_j: Real,
-    /// How busy its GPUs were on average, from 0 to 100, as measured by the scheduler.
+    /// How busy its GPUs were, from 0 to 100. Slurm measures a peak, and HTCondor a mean.
     GpuUsed gpu_used_pct: Real,
 }
 

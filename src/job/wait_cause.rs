@@ -18,5 +18,5 @@ pub(crate) enum ObservedCause {
 /// One job's wait from submission, by [`ObservedCause`].
 pub(crate) type CausedWait = [Micros; ObservedCause::COUNT];
 
-/// Those of some jobs, in their order.
+/// The [`CausedWait`] of each of several jobs, in the order of the jobs.
 pub(crate) type CausedWaits<'a, E> = Box<dyn Iterator<Item = Result<CausedWait, E>> + 'a>;

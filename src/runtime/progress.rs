@@ -1,4 +1,4 @@
-//! How long work reports its progress.
+//! Reporting the progress of work that takes long.
 
 /// Receives the progress of long work. It is called from many threads, a few times a second by each.
 pub trait Progress: Send + Sync {

@@ -36,8 +36,9 @@ pub(crate) fn is_bundle(source: &Source, may_open: bool) -> bool {
 /// Writes each member of `source` as a file in `folder`. Gives `None` if it is no archive after all.
 pub(crate) fn extract_members(source: &Source, folder: &Path) -> Result<Option<Vec<BundleMember>>> {
     let packed_bytes = source.object().map_or(0, |object| object.meta.size);
-    let room = ALLOWED_BYTES + MAX_RATIO * packed_bytes;
-    let (mut members, bytes) = (MemberWriter { folder, room, members: Vec::new() }, source.open()?);
+    let bytes_left = ALLOWED_BYTES + MAX_RATIO * packed_bytes;
+    let (mut members, bytes) =
+        (MemberWriter { folder, bytes_left, members: Vec::new() }, source.open()?);
     let extracted = unpack(bytes).and_then(|unpacked| match unpacked {
         Unpacked::Bundle("tar", bytes) => from_tar(bytes, &mut members).map(|()| true),
         Unpacked::Bundle(_, bytes) => from_zip(bytes, &mut members).map(|()| true),
@@ -90,7 +91,7 @@ fn from_zip(mut bytes: impl Read, members: &mut MemberWriter) -> io::Result<()> 
 pub(super) struct MemberWriter<'a> {
     folder: &'a Path,
     /// How many more bytes may be written.
-    room: u64,
+    bytes_left: u64,
     members: Vec<BundleMember>,
 }
 
@@ -105,7 +106,7 @@ impl MemberWriter<'_> {
             return Ok(());
         }
         let (file, path) = tempfile::NamedTempFile::new_in(self.folder)?.keep()?;
-        write(&mut LimitedFile(file, &mut self.room))?;
+        write(&mut LimitedFile(file, &mut self.bytes_left))?;
         self.members.push(BundleMember { name: name.trim_start_matches("./").to_owned(), path });
         Ok(())
     }

@@ -45,8 +45,9 @@ impl<'a> JobPieces<'a> {
         (0..self.runs.len()).map(|row| self.count(row)).max().unwrap_or(0)
     }
 
-    /// The id of a piece that another follows. It begins with its job's number, by which jobs that
-    /// arrive together are ordered. The pieces of an array's tasks form arrays, and so keep its limit.
+    /// The id of a piece other than the last. It begins with its job's number, by which jobs that
+    /// arrive together are ordered. The pieces of an array's tasks form arrays themselves, so that
+    /// the array's limit on running tasks still applies.
     fn id(&self, row: usize, piece: i64, first_row: u64) -> String {
         let base = base_id(at(self.batch.texts(Column::JobId), row).unwrap_or_default());
         let from_number = base.trim_start_matches(|it: char| !it.is_ascii_digit());

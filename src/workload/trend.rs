@@ -62,8 +62,8 @@ impl WorkTrend {
         // Student's t, by the first terms of its expansion around the normal quantile.
         let freedom = count - 2.0;
         let t = 1.645 + 1.524 / freedom + 1.42 / freedom.powi(2);
-        let doubt = t * (residual / freedom / spread).sqrt();
-        Some([slope - doubt, slope, slope + doubt].map(|it| (it * BLOCKS_IN_A_YEAR).exp_m1()))
+        let margin = t * (residual / freedom / spread).sqrt();
+        Some([slope - margin, slope, slope + margin].map(|it| (it * BLOCKS_IN_A_YEAR).exp_m1()))
     }
 }
 

@@ -34,7 +34,7 @@ pub(super) enum ExportValue<'a> {
 /// The job table's columns of a batch, found by name, whatever else it holds.
 pub(super) struct ExportColumns([ExportArray; Column::ALL.len()]);
 
-/// One row of a [`ExportColumns`].
+/// One row of an [`ExportColumns`].
 #[derive(Clone, Copy)]
 pub(super) struct ExportRow<'a>(&'a ExportColumns, usize);
 

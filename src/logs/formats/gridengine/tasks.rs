@@ -12,7 +12,8 @@ use crate::logs::options::LogOptions;
 use crate::logs::reject::RecordError;
 use crate::logs::text::split::as_text;
 
-/// A job's tasks are given up after this many records of other jobs, so that a log can be cut.
+/// A task is not added to its job if this many other jobs lie between them. Without such a bound, a
+/// log could not be cut into pieces that are decoded independently.
 const JOBS_BETWEEN: usize = 50;
 
 /// A job's number and its index in an array.
