@@ -48,8 +48,8 @@ pub(super) struct DedupRules {
 struct SubmitMinute {
     /// Minutes since the epoch.
     number: Option<i64>,
-    /// The submit and start times of the first [`Self::MAX_ATTEMPTS`] ended attempts that were kept.
-    attempts: Vec<(Micros, Micros)>,
+    /// The first [`Self::MAX_ATTEMPTS`] ended rows that were kept.
+    attempts: Vec<DedupKey>,
     last_end: Option<Micros>,
     has_live_row: bool,
 }
@@ -68,14 +68,17 @@ impl SubmitMinute {
 
     fn add_attempt(&mut self, row: &DedupKey) {
         if self.attempts.len() < Self::MAX_ATTEMPTS {
-            self.attempts.push((row.submit.0, row.start.0));
+            self.attempts.push(*row);
         }
     }
 
-    /// Whether a row that was kept has the times of `row` with their seconds.
-    fn has_exact_times_of(&self, row: &DedupKey) -> bool {
-        let (own, starts) = ((row.submit.0, row.start.0), row.start.0..row.start.0 + MINUTE);
-        self.attempts.iter().any(|&other| other != own && starts.contains(&other.1))
+    /// A row that was kept, and has the times of `row` with their seconds.
+    fn exact_row_of(&self, row: &DedupKey) -> Option<&DedupKey> {
+        let starts = row.start.0..row.start.0 + MINUTE;
+        self.attempts.iter().find(|other| {
+            (other.submit, other.start) != (row.submit, row.start)
+                && starts.contains(&other.start.0)
+        })
     }
 }
 
@@ -106,8 +109,11 @@ impl DedupRules {
             return DedupDecision::Keep;
         }
         let phase = if row.start.0 == DedupKey::UNKNOWN { Phase::NeverStarted } else { Phase::Ran };
-        if row.lacks_seconds && self.minute.has_exact_times_of(&row) {
-            return DedupDecision::Drop { key: row, repeat: Some(phase) };
+        if row.lacks_seconds
+            && let Some(exact) = self.minute.exact_row_of(&row)
+        {
+            let either_is_new = row.rank.0 != STORE || exact.rank.0 != STORE;
+            return DedupDecision::Drop { key: row, repeat: either_is_new.then_some(phase) };
         }
         let seen = self.seen.entry(row.rank.0).or_default();
         if row.counts_once && *seen > 0 {
