@@ -28,6 +28,9 @@ def against_ingest(folder: Path, jobs: int, targets: Targets) -> None:
         run = ["run", "--cores", str(CORES), *flags]
         ratio = speedup(partial(afresh, ["ingest"]), partial(afresh, run))
         targets.at_most(f"run, {name}, in times its ingest", ratio, most)
+    # The last was the calibrated run, whose usable share only the whole log can show to be right.
+    means = [row["mean_wait_s"] for row in afresh(run, 0).rows()]
+    targets.at_most("its mean wait against the log's", max(means) / min(means), 1.25)
     log.unlink()
 
 

@@ -1,12 +1,15 @@
 //! The parts of a model that only replays can find: the order of the queue, and the usable share.
 
-use super::error::Result;
+use super::error::{CalibrateError, Result};
 use super::finding::SiteFinding;
 use super::head_starts::HeadStartFit;
 use super::model::{SiteModel, states_order};
+use super::quality::FitQuality;
 use super::sample::{FitSample, SampleWaits};
 use super::survey::SiteSurvey;
 use super::usable_share::UsableShareFit;
+use super::whole_log::{WholeLogWaits, search_share};
+use crate::job::duration::to_seconds;
 use crate::sim::Scenario;
 use crate::store::Context;
 
@@ -22,27 +25,32 @@ const MEAN_TOLERANCE: f64 = 0.03;
 /// On nodes, the usable share is fitted only if the mean wait is below this share of the log's. It
 /// is coarse there, and the stated site explains more.
 const NODES_MEAN_RATIO: f64 = 0.9;
+/// The order of a long log's queue is fitted again only if the mean wait is this many times the log's.
+const WHOLE_LOG_EXCESS: f64 = 1.15;
 
 /// Fits models of one site to one sample of its log.
-pub(crate) struct ModelFit<'a> {
+pub(crate) struct ModelFit<'a, E> {
     pub context: &'a Context,
     pub survey: &'a SiteSurvey,
     /// The site as it was stated.
     pub site: &'a Scenario,
     pub sample: &'a FitSample,
-    /// Whether the sample has every week of the log, so that each can have its own usable share.
-    pub by_week: bool,
+    /// The cores times the run times of all the log's jobs.
+    pub core_time: f64,
+    /// Present unless the sample is the whole log. All weeks then have one usable share.
+    pub replay_whole_log: Option<&'a WholeLogReplay<'a, E>>,
 }
 
+type WholeLogReplay<'a, E> = dyn Fn(Scenario) -> std::result::Result<WholeLogWaits, E> + 'a;
+
 /// What came of fitting one model.
-pub(crate) struct FittedModel<'a> {
-    /// Those that the model gives.
-    pub waits: SampleWaits<'a>,
+pub(crate) struct FittedModel {
+    pub quality: FitQuality,
     pub findings: Vec<SiteFinding>,
     pub is_mean_fitted: bool,
 }
 
-impl<'a> ModelFit<'a> {
+impl<'a, E: From<CalibrateError>> ModelFit<'a, E> {
     fn replay(&self, model: &SiteModel) -> Result<SampleWaits<'a>> {
         self.sample.replay(self.context, &model.apply(self.site))
     }
@@ -52,12 +60,12 @@ impl<'a> ModelFit<'a> {
         &self,
         model: &mut SiteModel,
         likeliest: Option<&SiteModel>,
-    ) -> Result<FittedModel<'a>> {
+    ) -> std::result::Result<FittedModel, E> {
         let (scale, on_nodes) = (self.survey.scale, self.site.uses_nodes());
         let fits_order = likeliest.is_none() && !states_order(self.site);
         let mut order = fits_order.then(|| HeadStartFit::new(self.sample, scale));
         model.head_start = likeliest.map(|it| it.head_start.clone()).unwrap_or_default();
-        let mut usable = UsableShareFit::new(self.survey, self.by_week);
+        let mut usable = UsableShareFit::new(self.survey, self.replay_whole_log.is_none());
         if on_nodes {
             usable.keep_room_for(self.sample);
         }
@@ -87,18 +95,51 @@ impl<'a> ModelFit<'a> {
         }
 
         let mut findings = Vec::from_iter(order.as_ref().and_then(HeadStartFit::finding));
-        if is_mean_fitted {
-            let set = |model: &mut SiteModel, at: f64| {
-                model.set_usable(self.survey, &usable.shares(at.exp()))
-            };
-            let found = self.fit_mean(model, &mut waits, set)?;
-            findings.extend(usable.finding(found.exp()));
+        let set = |model: &mut SiteModel, at: f64| {
+            model.set_usable(self.survey, &usable.shares(at.exp()))
+        };
+        let (mut whole_log, mut found) = (None, None);
+        match self.replay_whole_log {
+            _ if !is_mean_fitted => {}
+            None => found = Some(self.fit_mean(model, &mut waits, set)?),
+            Some(replay) => {
+                let at = |share: f64| (share / usable.first()).ln();
+                let range = (self.utilization(), usable.first(), usable.most());
+                let (share, whole) = search_share(range, |share| {
+                    set(model, at(share));
+                    let whole = replay(model.apply(self.site))?;
+                    Ok::<_, E>((1.0 / self.whole_log_ratio(whole), whole))
+                })?;
+                set(model, at(share));
+                (found, whole_log, waits) = (Some(at(share)), Some(whole), self.replay(model)?);
+            }
         }
+        findings.extend(found.and_then(|found| usable.finding(found.exp())));
+
         // No share is above 1. A site that does better than EASY on all its cores favours short jobs.
-        if let Some(order) = order.filter(|_| is_mean_fitted && self.excess(&waits) > 0.0) {
+        let is_too_long = self.excess(&waits) > 0.0
+            && whole_log.is_none_or(|whole| self.whole_log_ratio(whole) > WHOLE_LOG_EXCESS);
+        if let Some(order) = order.filter(|_| is_mean_fitted && is_too_long) {
             self.fit_mean(model, &mut waits, |model, at| model.head_start = order.head_starts(at))?;
+            let replay = self.replay_whole_log.map(|replay| replay(model.apply(self.site)));
+            whole_log = replay.transpose()?;
         }
-        Ok(FittedModel { waits, findings, is_mean_fitted })
+        let mut quality = FitQuality::of(&waits, scale);
+        whole_log.inspect(|&whole| quality.set_whole_log(whole, scale));
+        Ok(FittedModel { quality, findings, is_mean_fitted })
+    }
+
+    /// The share of the machine that the log's jobs used.
+    fn utilization(&self) -> f64 {
+        let SiteSurvey { span, cores, .. } = self.survey;
+        self.core_time / cores / (span.end - span.start).max(1) as f64
+    }
+
+    /// The mean wait of a replay of the whole log over the log's.
+    fn whole_log_ratio(&self, waits: WholeLogWaits) -> f64 {
+        let [replayed, observed] =
+            waits.mean_s.map(|it| it + to_seconds(self.survey.scale.reaction()));
+        replayed / observed
     }
 
     /// The logarithm of the mean wait over the log's.

@@ -7,7 +7,8 @@
 //! 1. A `survey` reads the jobs as they really ran, one `observed` period at a time, and gathers the
 //!    `evidence` of capacity, limits and holds. It replays nothing.
 //! 2. A `fit` replays a `sample` of the log under that `model`, and adjusts the order of the queue
-//!    and the usable share of the machine until the waits are like the log's.
+//!    and the usable share of the machine until the waits are like the log's. For a long log, the last
+//!    step takes replays of the `whole_log`.
 //!
 //! What concerns single jobs is no part of a model. `delays` works it out for each replay, unless
 //! the survey has found just the same, and `causes` for a query.
@@ -38,6 +39,7 @@ mod started;
 mod survey;
 mod time_scale;
 mod usable_share;
+mod whole_log;
 
 #[cfg(feature = "sql")]
 pub(crate) use causes::explain_waits;
@@ -54,3 +56,4 @@ pub(crate) use sample::{FitSample, LoggedStart, SamplePeriod};
 pub(crate) use started::StartedJobs;
 pub(crate) use survey::SiteSurvey;
 pub(crate) use time_scale::TimeScale;
+pub(crate) use whole_log::WholeLogWaits;

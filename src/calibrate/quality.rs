@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::finding::FittedClass;
 use super::sample::SampleWaits;
 use super::time_scale::TimeScale;
+use super::whole_log::WholeLogWaits;
 use crate::job::Micros;
 use crate::job::duration::to_seconds;
 
@@ -80,6 +81,14 @@ impl FitQuality {
             p95: ComparedWait::new(p95(replayed), p95(observed), padding),
             worst_class: each.max_by(|a, b| a.1.error.total_cmp(&b.1.error)),
         }
+    }
+
+    /// Takes the figures of all jobs from a replay of the whole log, in place of those of a sample.
+    pub(crate) fn set_whole_log(&mut self, waits: WholeLogWaits, scale: TimeScale) {
+        let compared = |[replayed, observed]: [f64; 2]| {
+            ComparedWait::new(replayed, observed, to_seconds(scale.reaction()))
+        };
+        (self.mean, self.p95) = (compared(waits.mean_s), compared(waits.p95_s));
     }
 
     /// Whether the replay's mean wait is like the log's.

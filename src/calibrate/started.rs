@@ -19,6 +19,8 @@ pub(crate) struct StartedJobs {
     /// Whether any started later than it was submitted.
     pub has_waits: bool,
     pub scale: TimeScale,
+    /// Their cores times their run times.
+    pub core_time: f64,
     marks: Vec<Micros>,
 }
 
@@ -31,21 +33,25 @@ impl StartedJobs {
         let (mut count, mut waited, mut has_waits, mut marks, mut run) =
             (0, 0, false, Vec::new(), 0_i128);
         let columns = [Column::ArrivalTime, Column::SubmitTime, Column::StartTime, Column::EndTime];
-        for batch in store.select(selection, &columns) {
+        let (read, mut core_time) = ([&columns[..], &[Column::Cores]].concat(), 0.0);
+        for batch in store.select(selection, &read) {
             context.check_interrupt()?;
             let batch = batch?;
             let [arrivals, submits, starts, ends] = columns.map(|column| batch.times(column));
+            let cores = batch.reals(Column::Cores);
             for (row, &arrival) in arrivals.values().iter().enumerate() {
                 let Some(start) = at(starts, row) else { continue };
                 marks.extend((count % MARK_JOBS == 0).then_some(arrival));
                 count += 1;
                 waited += u64::from(start - arrival > crate::job::SECOND);
                 has_waits |= start > at(submits, row).unwrap_or(arrival);
-                run += i128::from(at(ends, row).map_or(0, |end| end - start));
+                let length = at(ends, row).map_or(0, |end| end - start);
+                run += i128::from(length);
+                core_time += at(cores, row).unwrap_or(1.0) * length as f64;
             }
         }
         let scale = TimeScale::of((run / i128::from(count.max(1))) as Micros);
-        Ok(Self { count, waited, has_waits, scale, marks })
+        Ok(Self { count, waited, has_waits, scale, core_time, marks })
     }
 
     /// All of `selection`, or if it is long, some periods that are spread evenly over its jobs.

@@ -101,6 +101,17 @@ impl<'a> UsableShareFit<'a> {
         }
     }
 
+    /// The share of the first week, before the factor on all.
+    pub fn first(&self) -> f64 {
+        self.weekly[0]
+    }
+
+    /// The greatest share that makes a difference.
+    pub fn most(&self) -> f64 {
+        let served = self.survey.shares.values.iter().filter(|&&share| share > 0.0);
+        (1.0 / served.copied().fold(1.0, f64::min)).min(USABLE.1)
+    }
+
     fn each(&self, factor: f64) -> impl Iterator<Item = f64> + Clone {
         let weeks = self.weekly.iter().zip(&self.floors);
         weeks.map(move |(share, &floor)| (share * factor).clamp(floor, USABLE.1))

@@ -18,7 +18,7 @@ impl Describe for SiteFinding {
                     .into()
             }
             Self::Sampled { jobs, of } => format!(
-                "the log is long, so the replay is fitted to {} of its {}, in periods spread over it",
+                "the log is long, so the order of the queue is fitted to {} of its {}, in periods spread over it",
                 number(*jobs as f64),
                 count(*of, "job")
             ),

@@ -391,6 +391,10 @@ impl Describe for PlanCaveat {
             Self::Periods { least, most } => {
                 format!("the quarters of the log, each replayed alone, give from {least} to {most}")
             }
+            Self::UnmetPeriods(quarters) => format!(
+                "in {} of the log, replayed alone, no amount meets the targets, so the range leaves that out",
+                count(*quarters, "quarter")
+            ),
             Self::NearlyAsGood(order) => {
                 format!("buying {} comes within 10% of the answer", super::purchase::priced(order))
             }

@@ -46,7 +46,8 @@ impl Calibration {
     /// `replayed` are the figures of the [`baseline_tasks`](Self::baseline_tasks).
     pub(in crate::study) fn baseline(&self, replayed: Vec<ReplayFigures>) -> Baseline {
         let observed = replayed[0].as_observed();
-        let (padding_s, mut check) = (to_seconds(self.scale.reaction()), self.check.clone());
+        let (padding_s, mut check) =
+            (to_seconds(self.scale.reaction()), self.check_with(&replayed[0]));
         for (figure, value) in replayed[0].further.iter().filter(|it| is_wait(&it.0)) {
             let pair = value.zip(observed.value(figure));
             check.asked.extend(

@@ -15,10 +15,10 @@ pub use log_site::{LogSite, LogSiteSource};
 pub use trust::{CalibrationCheck, CalibrationKind};
 
 use super::replay::ReplaySource;
-use super::{Replay, ReplayTask, Result, StudyError};
+use super::{Replay, ReplayFigures, ReplayTask, Result, StudyError};
 use crate::calibrate::{
     FitQuality, FitSample, ModelFit, SiteFinding, SiteModel, SiteSurvey, StartedJobs, TimeScale,
-    states_limits,
+    WholeLogWaits, states_limits,
 };
 use crate::job::Column;
 use crate::runtime::{Stage, Unit};
@@ -137,6 +137,10 @@ impl Calibration {
             (_, true) => &[HoldEvidence::Strong, HoldEvidence::Weak, HoldEvidence::None],
             (_, false) => &[HoldEvidence::Strong, HoldEvidence::Weak],
         };
+        let replay_whole_log = |scenario| {
+            let task = ReplayTask { compares: true, ..ReplayTask::new(scenario) };
+            Ok::<_, StudyError>(whole_log_waits(&source.run_all(&[task])?[0]))
+        };
         let mut kind = CalibrationKind::Unfitted;
         self.models.clear();
         for &evidence in evidence {
@@ -147,7 +151,8 @@ impl Calibration {
                 survey: &survey,
                 site: &site,
                 sample: &sample,
-                by_week: periods.len() == 1,
+                core_time: jobs.core_time,
+                replay_whole_log: (periods.len() > 1).then_some(&replay_whole_log),
             };
             let fitted = fit.run(&mut model, self.models.first())?;
             if self.models.is_empty() {
@@ -155,12 +160,22 @@ impl Calibration {
                 self.findings.extend((periods.len() > 1).then_some(sampled));
                 self.findings
                     .extend(model.findings(&survey, &site).into_iter().chain(fitted.findings));
-                self.check.quality = FitQuality::of(&fitted.waits, self.scale);
+                self.check.quality = fitted.quality;
                 kind = if fitted.is_mean_fitted { CalibrationKind::Fitted } else { kind };
             }
             self.models.push(model);
         }
         Ok(kind)
+    }
+
+    /// Its check, given the `figures` of a whole replay of the site as it was. For a long log those
+    /// say more than the sample did.
+    pub(super) fn check_with(&self, figures: &ReplayFigures) -> CalibrationCheck {
+        let mut check = self.check.clone();
+        if self.findings.iter().any(|finding| matches!(finding, SiteFinding::Sampled { .. })) {
+            check.quality.set_whole_log(whole_log_waits(figures), self.scale);
+        }
+        check
     }
 
     /// The site as it was, with all that was inferred.
@@ -180,6 +195,13 @@ impl Calibration {
     ) -> impl Iterator<Item = Scenario> + 'a {
         self.models.iter().map(move |model| model.apply(scenario))
     }
+}
+
+fn whole_log_waits(figures: &ReplayFigures) -> WholeLogWaits {
+    let both = [figures.simulated, figures.observed];
+    let [mean_s, p95_s] = [both.map(|it| it.mean_s), both.map(|it| it.p95_s)]
+        .map(|pair| pair.map(Option::unwrap_or_default));
+    WholeLogWaits { mean_s, p95_s }
 }
 
 /// The jobs of `periods`, as a replay under `scenario` takes them, with their queues and users.

@@ -114,6 +114,11 @@ impl<'a> CapacitySearch<'a> {
         found.map(Some)
     }
 
+    /// Whether any job ran in a replay so far.
+    pub(super) fn has_jobs(&self) -> bool {
+        self.tried.values().any(|run| run.report.figures.jobs > 0)
+    }
+
     /// The hardest position at which all replicas meet the targets that capacity helps, if any does.
     pub(super) fn hardest_meeting(mut self) -> Result<Option<u64>> {
         let (range, all) = (self.axis.range, self.plan.replicas.count);

@@ -42,11 +42,16 @@ impl Plan {
         (axis, amount): (&PlanAxis, f64),
         answer: &mut PlanAnswer,
     ) -> Result<()> {
-        let (axis, mut found) = (axis.starting_at(amount), Vec::new());
+        let (axis, mut found, mut unmet) = (axis.starting_at(amount), Vec::new(), 0);
         for (_, period) in of(store, base)? {
             let runner = ScenarioRunner::new(context, store, &period, self.replicas)?;
-            found.extend(CapacitySearch::new(self, &period, &axis, runner)?.hardest_meeting()?);
+            let search = CapacitySearch::new(self, &period, &axis, runner)?;
+            let has_jobs = search.has_jobs();
+            let hardest = search.hardest_meeting()?;
+            unmet += u64::from(has_jobs && hardest.is_none());
+            found.extend(hardest);
         }
+        answer.caveats.extend((unmet > 0).then_some(PlanCaveat::UnmetPeriods(unmet)));
         let Some((&low, &high)) = found.iter().min().zip(found.iter().max()) else { return Ok(()) };
         let own = [Some(amount), answer.best_case].into_iter().flatten();
         let own = (own.clone().reduce(f64::min), own.reduce(f64::max));

@@ -59,6 +59,7 @@ pub use submissions::SubmissionCounts;
 pub use task::ReplayTask;
 pub(super) use waits::WaitPair;
 
+use super::calibration::is_what_if;
 use super::{Calibration, Figure, ReplayExecutors, Result, StudyError};
 use crate::job::{Column, JobBatch};
 use crate::sim::Scenario;
@@ -203,6 +204,10 @@ impl Replay {
         figures: ReplayFigures,
         calibration: Option<&Calibration>,
     ) -> ReplayReport {
+        let check = calibration.map(|it| match is_what_if(&task.scenario, &it.scenario()) {
+            true => it.check.clone(),
+            false => it.check_with(&figures),
+        });
         let fidelity = Fidelity::assess(
             &self.scenario,
             &self.selection,
@@ -211,7 +216,7 @@ impl Replay {
             sizing,
             &figures,
         )
-        .with_calibration(calibration.map(|it| &it.check));
+        .with_calibration(check.as_ref());
         ReplayReport {
             scenario: task.scenario,
             sizing,

@@ -151,6 +151,8 @@ pub enum PlanCaveat {
         /// The greatest.
         most: PlanAmount,
     },
+    /// In so many quarters of the log, each replayed alone, no amount meets the targets.
+    UnmetPeriods(u64),
     /// This much cheaper purchase has a figure within 10% of the answer's.
     NearlyAsGood(PurchaseOrder),
     /// Most of what the answer leaves of a figure is not for want of the kinds on offer.
