@@ -156,6 +156,20 @@ fn the_replay_decides_afresh_whether_a_job_is_preempted() {
 }
 
 #[test]
+fn an_attempt_that_was_lost_with_its_node_is_kept_unless_the_site_lists_past_failures() {
+    let sandbox = log(&["1 ann NODE_FAIL 0 0 0 50", "1 ann COMPLETED 50 60 80 180"]);
+    sandbox.write("slurm.conf", "NodeName=n[1-2] CPUs=1");
+    let with_failure_until = |end: &str| {
+        let event = format!("n2|{}|{end}|DOWN|", ORIGIN + 1000);
+        sandbox.write("events", format!("NodeName|TimeStart|TimeEnd|State|Reason\n{event}\n"));
+        let flags = "--cluster slurm.conf --cluster events --policy fcfs";
+        replay(&sandbox, flags, &format!(", {}", seconds("end_time")))
+    };
+    assert_eq!(with_failure_until("Unknown"), ["1,0,50", "1,60,160"]);
+    assert_eq!(with_failure_until(&(ORIGIN + 2000).to_string()), ["1,0,100"]);
+}
+
+#[test]
 fn a_long_chain_gives_the_same_result_in_little_memory_as_in_much() {
     // In the log each job waits 5 s once it is eligible. All were submitted at once.
     let job =

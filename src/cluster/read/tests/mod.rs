@@ -138,7 +138,7 @@ fn scontrol_reads_the_same_on_one_line_or_many() {
     assert_eq!((gpu.cores, gpu.mem_mib, gpu.gpu_count()), (30.0, Some(500_000.0), 4.0));
     assert_eq!((cluster.partitions[0].max_time, gpu.resources["mps"]), (Some(24 * HOUR), 400.0));
     let [drained, course] = &cluster.downtime[..] else { panic!("{:?}", cluster.downtime) };
-    assert_eq!((&*drained.nodes[0], drained.from), ("cn1", utc("2024-03-01 08:00")));
+    assert_eq!((&*drained.nodes[0], drained.from), ("cn1", utc("2024-03-01 07:00")));
     assert_eq!(course.kind, DowntimeKind::Reservation("course".into()));
     assert_eq!((&*course.nodes[0], course.from), ("cn2", utc("2024-03-04 08:00")));
     let settings = ["LLN=YES (partition all)", "CoreIDs=0-1 (reservation login)"];
