@@ -30,6 +30,8 @@ pub struct Session {
     /// Set if several timelines are to come from one scan.
     shared_timeline: Arc<OnceLock<SharedTimeline>>,
     pub(super) scope: Scope,
+    /// The notes that go with every result.
+    pub(super) notes: Vec<AnalysisNote>,
 }
 
 impl Session {
@@ -49,7 +51,8 @@ impl Session {
         engine.sql.register_udf(functions::capacity(Arc::clone(&dataset)));
         let shared_timeline = Arc::default();
         timeline::register(&engine.sql, &dataset, &shared_timeline);
-        Ok(Self { engine, dataset, shared_timeline, scope: scope.clone() })
+        let notes = dataset.notes.clone();
+        Ok(Self { engine, dataset, shared_timeline, scope: scope.clone(), notes })
     }
 
     /// Adds another store, under the same scope, as `name.records`, `name.jobs` and so on. `name`
@@ -140,7 +143,7 @@ impl Session {
         bindings: &Bindings,
     ) -> Result<QueryRows> {
         let SqlEngine { context, sql, .. } = &*self.engine;
-        let (mut notes, mut bindings) = (self.dataset.notes.clone(), bindings.clone());
+        let (mut notes, mut bindings) = (self.notes.clone(), bindings.clone());
         if bind::has_parameter(&mut statement, bind::COMPLETE_FROM) {
             let time = self.dataset.complete_from()?;
             bindings.set_time(bind::COMPLETE_FROM, time, &self.dataset)?;

@@ -2,6 +2,7 @@
 
 use super::{AllocationRequest, ClusterError, Node, Result};
 use crate::job::HostList;
+use crate::job::words::shell_word;
 
 /// A job's request and the nodes that it was given, which the variables describe.
 #[derive(Clone, Debug, Default)]
@@ -124,9 +125,9 @@ impl JobPlacement<'_> {
             let list = HostList::compact(self.granted.iter().map(|node| &node.name));
             let [nodes, tasks] = [self.granted.len(), self.tasks_total()].map(|n| n.to_string());
             let list = format!("--nodelist={list}");
-            start.extend(["srun", "-N", &nodes, &list, "-n", &tasks].map(quote));
+            start.extend(["srun", "-N", &nodes, &list, "-n", &tasks].map(shell_word));
         }
-        start.extend(self.wrapper.iter().chain(command).map(|word| quote(word)));
+        start.extend(self.wrapper.iter().chain(command).map(|word| shell_word(word)));
         start.join(" ")
     }
 
@@ -175,14 +176,5 @@ impl JobPlacement<'_> {
     fn least(&self, nodes: &[&Node], amount: fn(&Node) -> Option<f64>) -> Option<f64> {
         let least = nodes.iter().filter_map(|node| amount(node)).reduce(f64::min);
         least.or_else(|| amount(&self.declared.as_ref()?.1))
-    }
-}
-
-fn quote(word: &str) -> String {
-    let plain =
-        |character: char| character.is_ascii_alphanumeric() || "_-+=:,./@%".contains(character);
-    match !word.is_empty() && !word.starts_with('=') && word.chars().all(plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
     }
 }

@@ -1,4 +1,4 @@
-//! Numbers and lengths of time, as people read and write them.
+//! Numbers, lengths of time and the words of a command, as people read and write them.
 
 use jiff::{Span, SpanRelativeTo};
 
@@ -11,6 +11,16 @@ pub fn parse_length(text: &str) -> Option<Micros> {
         let length = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours());
         from_seconds(length.ok()?.as_secs_f64())
     })
+}
+
+/// `word` as one word of a POSIX shell, quoted only if it needs to be.
+pub fn shell_word(word: &str) -> String {
+    let plain =
+        |character: char| character.is_ascii_alphanumeric() || "_-+=:,./@%".contains(character);
+    match !word.is_empty() && !word.starts_with('=') && word.chars().all(plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
 }
 
 /// `1,234,567`, `1,234.5`, `12.35` or `0.001235`: grouped, and with about four significant digits.

@@ -35,6 +35,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// The picture of the schedule as a file of its own: of the log, or else of the first replay.
+    pub fn svg(&self, inputs: &ReportInputs) -> Result<String> {
+        self.schedule.svg(inputs, self.title.as_deref())
+    }
+
     /// The page, of less than 5 MB. The same inputs always give the same text.
     pub fn html(&self, inputs: &ReportInputs) -> Result<String> {
         let mut clusters = ClusterView::all(inputs)?;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Result;
 use crate::analysis::{Organization, Scope};
 use crate::calibrate::{CalibrateError, draft_cluster, explain_waits};
-use crate::cluster::{Cluster, Node};
+use crate::cluster::Node;
 use crate::store::{Context, Selection, Store, StoreError};
-use crate::study::{ReplayReport, StudyError, cluster_of};
+use crate::study::{StudyError, cluster_of, remembered_cluster};
 
 /// `scope`, with the cluster that `store` was replayed on or remembers, unless it has one. With no
 /// organisation of its own, it gets that cluster's tree of accounts. It can also tell why observed jobs
@@ -18,14 +18,8 @@ pub fn with_site(scope: &Scope, store: &Store) -> Result<Scope> {
         node_finder: Some(find_nodes),
         ..scope.clone()
     };
-    let remembered = || -> Result<Option<Arc<Cluster>>> {
-        match ReplayReport::of(store) {
-            Some(replay) => Ok(replay.scenario.cluster.clone()),
-            None => Ok(store.machine().map(cluster_of).transpose()?.flatten()),
-        }
-    };
     if scope.cluster.is_none() {
-        scope.cluster = remembered()?;
+        scope.cluster = remembered_cluster(store)?;
     }
     if let Some(cluster) = scope.cluster.as_ref().filter(|_| scope.organization.is_empty()) {
         scope.organization = Arc::new(Organization::of_accounts(&cluster.accounting));

@@ -110,7 +110,7 @@ enum Compressor<W: Write> {
 impl<W: Write> Packer<W> {
     /// Writes to `out`, which is the file `name`.
     pub fn new(name: &str, out: W) -> io::Result<Self> {
-        Ok(Self(match name.rsplit_once('.').map(|(_, ending)| ending) {
+        Ok(Self(match name.rsplit_once('.').map(|it| it.1.to_ascii_lowercase()).as_deref() {
             Some("gz") => Compressor::Gzip(flate2::write::GzEncoder::new(out, Default::default())),
             Some("zst") => Compressor::Zstd(zstd::Encoder::new(out, 1)?),
             Some("xz") => Compressor::Xz(liblzma::write::XzEncoder::new(out, 6)),

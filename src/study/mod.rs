@@ -38,7 +38,7 @@ pub use results::{
 pub use runner::ReplayExecutors;
 pub use scenario::{
     ScenarioError, ScenarioReader, SettingProblem, check_setting, cluster_of, machine_of,
-    read_cluster, read_cluster_files, read_scenario, scenario_keys,
+    read_cluster, read_cluster_files, read_scenario, remembered_cluster, scenario_keys,
 };
 pub use shortfall::{PlanAmount, TargetShortfall, TargetValues};
 pub use sweep::Sweep;

@@ -260,6 +260,30 @@ fn text_from_a_log_stays_text() {
 }
 
 #[test]
+fn a_flag_in_a_hint_is_safe_to_paste_into_a_shell() {
+    let sandbox = Sandbox::new();
+    let row = |cluster| format!("1,{cluster},1,1700000000,1700000000,1700000060\n");
+    let header = "job_id,cluster,cores,submit_time,start_time,end_time\n";
+    sandbox.write("log.csv", [header, &row("a'$(id)"), &row("b")].concat());
+    let flag = r"--where 'cluster = '\''a'\'''\''$(id)'\'''";
+    sandbox.fails("simulate log.csv", 1, &[flag]);
+}
+
+#[test]
+fn only_the_ending_of_a_name_gives_its_format_and_lost_gpus_are_reported() {
+    let sandbox = Sandbox::new();
+    let generate = "generate --jobs 50 --cores 640 --node-cores 64 --gpu-share 0.5 -o";
+    sandbox.write("parquet/other", "");
+    sandbox.ok(&format!("{generate} parquet/sacct"));
+    assert!(sandbox.read("parquet/sacct").starts_with(b"JobID"));
+    let with_gpus = sandbox.sql("parquet/sacct", "select count(*) from jobs where gpus > 0");
+    let warning = ["no column for GPUs", &format!("({})", with_gpus[0])];
+    sandbox.ok(&format!("{generate} JOBS.CSV.GZ")).says(&warning);
+    assert!(sandbox.read("JOBS.CSV.GZ").starts_with(&[0x1f, 0x8b]));
+    sandbox.ok("export parquet/sacct -o jobs.swf").says(&warning);
+}
+
+#[test]
 fn a_closed_pipe_ends_the_command_quietly() {
     let sandbox = Sandbox::new();
     sandbox.ok("generate --jobs 5000 --to-format store -o store");

@@ -27,6 +27,7 @@ mod proxy;
 mod purchase;
 mod queries;
 mod real_slurm;
+mod remembered;
 #[cfg(feature = "distributed")]
 mod remote;
 #[cfg(feature = "distributed")]

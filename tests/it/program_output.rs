@@ -1,4 +1,4 @@
-//! What the program writes for other programs: Arrow streams and man pages.
+//! What the program writes for other programs: Arrow streams, metrics, files on standard output and man pages.
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
@@ -39,4 +39,24 @@ fn each_command_has_a_man_page_with_its_flags_and_examples() {
     assert!(page("jobcast").contains(r"jobcast\-collect(1)"));
     assert!(page("jobcast-store-check").contains(r"\-\-memory\-limit"));
     assert!(page("jobcast-run").contains(r"  jobcast run sacct.txt \-o out"));
+}
+
+#[test]
+fn a_unit_after_per_divides_a_metric() {
+    let line = format!("sql {} --format openmetrics -c", fixture("sacct.psv"));
+    let sandbox = Sandbox::new();
+    let ran = sandbox.ok(&format!("{line} \"select 512 as cost_per_mib, 2 as used_kwh\""));
+    assert!(ran.stdout.contains("jobcast_cost_per_bytes 0.00048828125\n"), "{}", ran.stdout);
+    assert!(ran.stdout.contains("jobcast_used_joules 7200000\n"), "{}", ran.stdout);
+    sandbox.fails(&format!("{line} \"select 1; select 2\""), 2, &["one result"]);
+}
+
+#[test]
+fn a_file_on_standard_output_has_nothing_after_it() {
+    let (sandbox, log) = (Sandbox::new(), fixture("sacct.psv"));
+    sandbox.write("site.toml", sandbox.ok(&format!("calibrate {log} -o -")).stdout);
+    sandbox.ok(&format!("simulate {log} --scenario site.toml"));
+    let book = sandbox.command(&format!("cost {log} --workbook -")).output().unwrap().stdout;
+    // The last record of a zip file has 22 bytes.
+    assert!(book[book.len() - 22..].starts_with(b"PK\x05\x06"));
 }

@@ -6,7 +6,7 @@ use jobcast::sim::Scenario;
 use jobcast::store::Context;
 use jobcast::study::{ScenarioReader, machine_of, read_cluster, read_scenario};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, fixture};
 
 const SITE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/test_files/site-a/site");
 const LOG: &str = "JobID|User|Account|Partition|QOS|State|Submit|Start|End|NCPUS
@@ -89,6 +89,19 @@ fn each_command_takes_several_files() {
     let file = sandbox.path("plans/a.toml");
     let scenario = read_scenario(&Context::default(), file.to_str().unwrap(), &TimeZone::UTC);
     assert_eq!(scenario.unwrap().total_cores(), 516.0);
+}
+
+#[test]
+fn a_later_file_changes_each_of_the_clusters_that_a_sweep_tries() {
+    let sandbox = Sandbox::new();
+    for (file, cores) in [("small", 16), ("medium", 32), ("change", 64)] {
+        let nodes = format!("[[nodes]]\nnames = 'n[1-4]'\ncores = {cores}");
+        sandbox.write(&format!("{file}.toml"), nodes);
+    }
+    let flags = "--cluster small.toml,medium.toml --cluster change.toml --policy easy";
+    let rows = sandbox.ok(&format!("sweep {} {flags} --format json", fixture("sacct.psv")));
+    let rows: Vec<serde_json::Value> = serde_json::from_str(&rows.stdout).unwrap();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["cores"])), [256.0, 256.0]);
 }
 
 #[test]

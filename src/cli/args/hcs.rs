@@ -7,7 +7,8 @@ use jobcast::hcs::{
     SUMMARY_STATS_CSV,
 };
 use jobcast::job::parse_instant;
-use jobcast::report::{self, WorkbookError};
+use jobcast::logs::ExportNote;
+use jobcast::report::{self, Describe, WorkbookError};
 use jobcast::storage::{Location, Packer};
 use jobcast::store::Store;
 use jobcast::study::{Cost, HourlyStats, WindowRule};
@@ -60,8 +61,10 @@ pub struct HcsArgs {
 }
 
 impl HcsArgs {
-    /// The per-job cost study that the flags describe, with HCS's defaults.
-    pub fn build_cost(&mut self, app: &App) -> Result<Cost> {
+    /// The per-job cost study that the flags describe, with HCS's defaults. `input` may be a store,
+    /// which has a time zone and accounts of its own.
+    pub fn build_cost(&mut self, app: &App, input: Option<&String>) -> Result<Cost> {
+        self.inputs.recall(app, input)?;
         let (mut selection, zone) = (self.inputs.selection()?, self.inputs.timezone.clone());
         let (window, zone) = (&mut selection.window, zone.unwrap_or(TimeZone::UTC));
         for (bound, flag, text) in [
@@ -123,12 +126,6 @@ impl HcsArgs {
         print_notes(app, &report, self.inputs.timezone.as_ref());
         if let Some(file) = self.jobs_file(app)? {
             write_jobs(app, (cost, &store), &mut folder, &file)?;
-            if report.jobs.with_gpus > 0 {
-                app.warn(format!(
-                    "HCS's job CSV has no column for GPUs, so a bill made from {file} would lack \
-                     them; give the log itself in its place"
-                ));
-            }
         }
         let stats = HourlyStats::of(&report);
         folder.write(HOURLY_STATS_CSV, &hcs::hourly_stats_csv(&stats, layout))?;
@@ -175,6 +172,9 @@ fn write_jobs(
         let report = export.store(&app.context, store, &cost.effective_selection(), &mut out)?;
         Ok((out.finish()?, report))
     })?;
+    if report.omitted.gpus > 0 {
+        app.warn(ExportNote::GpusOmitted { jobs: report.omitted.gpus }.describe());
+    }
     app.note(format!(
         "wrote {} to {file}",
         units::count(report.rows - report.omitted.rows(), "job")

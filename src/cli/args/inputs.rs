@@ -5,12 +5,13 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use jobcast::analysis::{Organization, row_filter_with};
+use jobcast::cluster::Cluster;
 use jobcast::job::{Micros, Window, end_of_named_period, parse_relative_instant};
 use jobcast::logs::{
     DateOrder, DecimalMark, Delimiter, Format, LogOptions, MemoryScope, MemoryUnit,
 };
 use jobcast::store::{Ingest, IngestReport, LogMachine, Selection, Store};
-use jobcast::study::cluster_of;
+use jobcast::study::{cluster_of, remembered_cluster};
 
 use super::collected::CollectedInputs;
 use crate::cli::output::{hints, ingest};
@@ -134,27 +135,43 @@ impl InputArgs {
         let stores = Vec::from_iter(output.clone().into_iter().chain(inputs));
         let mut zones = stores.iter().filter_map(Store::timezone);
         if self.timezone.is_none() {
-            self.timezone = zones.next().filter(|first| zones.all(|zone| zone == *first));
-            self.zone_is_remembered = true;
+            (self.timezone, self.zone_is_remembered) = (zones.next(), true);
+            if let Some(first) = &self.timezone
+                && zones.any(|zone| zone != *first)
+            {
+                let name = first.iana_name().map_or(String::new(), |name| format!(", {name}"));
+                app.warn(format!(
+                    "the stores have different time zones, so times and days are in that of the \
+                     first{name}; --timezone names another"
+                ));
+            }
         }
         self.machine = self.collected.machine(app, names, self.timezone.as_ref())?;
         if let ([store], None) = (&stores[..], &self.machine) {
             self.machine = store.machine().cloned();
         }
-        self.organization =
-            self.read_organization(app).map(Arc::new).map_err(|error| hints::message(&*error));
+        let organization = self.read_organization(app, &stores);
+        self.organization = organization.map(Arc::new).map_err(|error| hints::message(&*error));
         Ok(output)
     }
 
+    /// That of `--org`. Without it, the accounts of the machine, or those that `stores` agree on.
     fn read_organization(
         &self,
         app: &App,
+        stores: &[Store],
     ) -> std::result::Result<Organization, Box<dyn std::error::Error>> {
         if self.org.is_empty() {
-            let cluster = self.machine.as_ref().map(cluster_of).transpose()?.flatten();
-            return Ok(cluster
-                .map(|it| Organization::of_accounts(&it.accounting))
-                .unwrap_or_default());
+            let clusters: std::result::Result<Vec<_>, _> = match &self.machine {
+                Some(machine) => cluster_of(machine).map(|cluster| vec![cluster]),
+                None => stores.iter().map(remembered_cluster).collect(),
+            };
+            let clusters = clusters?;
+            let mut all = clusters.iter().flatten().filter(|cluster| has_accounts(cluster));
+            let first = all.next().map(|cluster| &cluster.accounting);
+            let agreed = first
+                .filter(|first| all.all(|it| it.accounting.associations == first.associations));
+            return Ok(agreed.map(Organization::of_accounts).unwrap_or_default());
         }
         let files = self.org.iter().map(|name| app.read_table(name));
         let files = files.collect::<std::result::Result<Vec<_>, _>>()?;
@@ -163,6 +180,14 @@ impl InputArgs {
 
     pub fn organization(&self) -> Result<Arc<Organization>> {
         self.organization.clone().map_err(|message| CliError::Work(message.into()))
+    }
+
+    /// The organisation, where the accounts of a `cluster` that was given come before any store's.
+    pub fn organization_on(&self, cluster: Option<&Cluster>) -> Result<Arc<Organization>> {
+        match cluster.filter(|cluster| self.org.is_empty() && has_accounts(cluster)) {
+            Some(cluster) => Ok(Arc::new(Organization::of_accounts(&cluster.accounting))),
+            None => self.organization(),
+        }
     }
 
     /// How to read all of `names`. [`selection`](Self::selection) is left for the caller to apply.
@@ -231,6 +256,10 @@ impl InputArgs {
         let names = Vec::from_iter(first.iter().map(log_of).chain(rest.iter().cloned()));
         Ok(self.ingest(app, &names)?.open(&app.context)?)
     }
+}
+
+fn has_accounts(cluster: &Cluster) -> bool {
+    !cluster.accounting.associations.is_empty()
 }
 
 fn open_store(app: &App, name: &str) -> Option<Store> {

@@ -6,6 +6,7 @@ pub mod elastic;
 pub mod hcs;
 pub mod inputs;
 pub mod inventory;
+pub mod measuring;
 pub mod pricing;
 pub mod purchase;
 pub mod remote;

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use jobcast::analysis::{
-    Capacity, CapacityTable, CarbonSeries, EarlierPeriod, Organization, Rates, Scope,
-};
+use jobcast::analysis::{Capacity, CapacityTable, CarbonSeries, EarlierPeriod, Rates, Scope};
+use jobcast::report::Describe;
 use jobcast::study::read_cluster_files;
 
 use super::inputs::InputArgs;
@@ -65,14 +64,13 @@ impl CapacityArgs {
     pub fn scope(&self, app: &App, inputs: &InputArgs) -> Result<Scope> {
         let mut scope = Scope::default();
         let zone = inputs.timezone.clone().unwrap_or(TimeZone::UTC);
-        (scope.timezone, scope.organization) = (inputs.timezone.clone(), inputs.organization()?);
         if !self.cluster.is_empty() {
             let cluster = read_cluster_files(&app.context, &self.cluster, &zone)?;
-            if inputs.org.is_empty() && !cluster.accounting.associations.is_empty() {
-                scope.organization = Arc::new(Organization::of_accounts(&cluster.accounting));
-            }
+            cluster.notes.iter().for_each(|note| app.note(note.describe()));
             scope.cluster = Some(Arc::new(cluster));
         }
+        scope.timezone = inputs.timezone.clone();
+        scope.organization = inputs.organization_on(scope.cluster.as_deref())?;
         scope.selection = inputs.selection_with(&scope.organization)?;
         scope.merge_clusters = self.merge_clusters;
         scope.capacity = self.cores.map(|cores| {

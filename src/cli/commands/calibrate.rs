@@ -89,6 +89,10 @@ impl CalibrateArgs {
         if calibration.findings.is_empty() && calibration.check.is_measured() {
             app.note("the log shows no rule beyond those that the cluster's files state");
         }
+        // The scenario has the findings as its comments.
+        if self.output.as_deref() == Some("-") {
+            return Ok(());
+        }
         show(app, &calibration.findings)?;
         if let Some(name) = self.output {
             app.note(format!(
@@ -101,11 +105,8 @@ impl CalibrateArgs {
 
 fn print_check(app: &App, calibration: &Calibration) {
     let check = &calibration.check;
-    let mut text = check.describe();
-    if check.is_poor() && !check.lacking.is_empty() {
-        text += ". Likely causes:";
-        text.extend(check.lacking.iter().map(|cause| format!("\n  - {}", hints::sentence(cause))));
-    }
+    let causes = check.lacking.iter().filter(|_| check.is_poor());
+    let text = hints::with_causes(check.describe(), causes);
     if check.is_poor() || !check.is_measured() { app.warn(text) } else { app.note(text) }
 }
 

@@ -71,7 +71,8 @@ pub struct CompareArgs {
 
 impl CompareArgs {
     pub fn run(mut self, app: &App) -> Result {
-        self.inputs.recall(app, self.base.iter().chain(&self.others))?;
+        let named = self.named_pairs(app)?;
+        self.inputs.recall(app, named.iter().flat_map(|pair| [&pair.base, &pair.other]))?;
         if self.jobs && self.others.len() > 1 {
             return Err(CliError::usage("--jobs takes one run beside the baseline"));
         }
@@ -105,7 +106,7 @@ impl CompareArgs {
             Ok(stores[&name].clone())
         };
         let mut pairs = Vec::new();
-        for pair in self.named_pairs(app)? {
+        for pair in named {
             pairs.push(RunPair::new(
                 &pair.sequence,
                 open(pair.base)?,
@@ -121,6 +122,11 @@ impl CompareArgs {
         let rows = rows.map_err(query_error)?;
         let has_column = |name: &str| rows.schema().index_of(name).is_ok();
         let has_violations = has_column("violations");
+        if self.classes.is_some() && !has_column("heavy_ratio") {
+            app.warn(
+                "--classes changes nothing here: only the row of a whole pair has a heavy ratio",
+            );
+        }
         let is_by_org = comparison.scope.organization.columns().any(has_column);
         results.write(rows)?;
         if has_violations && app.format == OutputFormat::Table {

@@ -117,11 +117,14 @@ impl CostArgs {
             app.note(format!("{clusters} clusters are priced together; --where chooses one"));
         }
         print_notes(app, &report, zone);
+        // The bill is printed even if it is too large for a workbook.
+        let is_printed = self.workbook.as_deref() != Some("-");
+        let shown = is_printed.then(|| app.printer(zone).show(self.show.table(&report)?));
         if let Some(mut file) = workbook {
             file.write_all(&jobcast::report::workbook(&HourlyStats::of(&report))?)?;
             file.finish()?;
         }
-        app.printer(zone).show(self.show.table(&report)?)
+        shown.unwrap_or(Ok(()))
     }
 
     fn to_cost(&self, app: &App) -> Result<Cost> {

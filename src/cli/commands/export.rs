@@ -95,16 +95,7 @@ impl ExportArgs {
 
     /// The format that was asked for, or else the one that the file's name ends in.
     fn format(&self) -> Result<ExportFormat> {
-        let ending = self.output[without_endings(&self.output).len()..].split('.').nth(1);
-        let named = match ending.map(str::to_ascii_lowercase).as_deref() {
-            Some("csv") => Some(ExportFormat::Text(TextFormat::Csv)),
-            Some("jsonl" | "ndjson") => Some(ExportFormat::Text(TextFormat::Jsonl)),
-            Some("swf") => Some(ExportFormat::Text(TextFormat::Swf)),
-            Some("psv" | "sacct") => Some(ExportFormat::Text(TextFormat::Sacct)),
-            Some("parquet") => Some(ExportFormat::Parquet),
-            _ => None,
-        };
-        self.to_format.or(named).ok_or_else(|| {
+        self.to_format.or(format_of_name(&self.output)).ok_or_else(|| {
             CliError::usage(
                 "give --to-format, or -o a name that ends in .csv, .jsonl, .parquet, .swf or .psv",
             )
@@ -186,10 +177,24 @@ fn refuse_foreign_cluster(app: &App, name: &str) -> Result {
     }
 }
 
+/// The format that a file's name ends in, before any ending of compression.
+pub(super) fn format_of_name(name: &str) -> Option<ExportFormat> {
+    let ending = name[without_endings(name).len()..].split('.').nth(1)?;
+    Some(match ending.to_ascii_lowercase().as_str() {
+        "csv" => ExportFormat::Text(TextFormat::Csv),
+        "jsonl" | "ndjson" => ExportFormat::Text(TextFormat::Jsonl),
+        "swf" => ExportFormat::Text(TextFormat::Swf),
+        "psv" | "sacct" => ExportFormat::Text(TextFormat::Sacct),
+        "parquet" => ExportFormat::Parquet,
+        _ => return None,
+    })
+}
+
 /// `out/trace` of `out/trace.csv` and of `out/trace.csv.gz`.
 fn without_endings(name: &str) -> &str {
-    let compressed = [".gz", ".zst", ".xz", ".bz2"].iter().find_map(|it| name.strip_suffix(it));
-    let name = compressed.unwrap_or(name);
+    let is_compression =
+        |ending: &str| ["gz", "zst", "xz", "bz2"].iter().any(|it| ending.eq_ignore_ascii_case(it));
+    let name = name.rsplit_once('.').filter(|it| is_compression(it.1)).map_or(name, |it| it.0);
     let is_ending =
         |(stem, ending): &(&str, &str)| !ending.contains(['/', '\\']) && !stem.is_empty();
     name.rsplit_once('.').filter(is_ending).map_or(name, |(stem, _)| stem)

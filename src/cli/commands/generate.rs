@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use jobcast::job::{Micros, parse_instant};
+use jobcast::logs::TextFormat;
+use jobcast::report::Describe;
 use jobcast::runtime::{Stage, Unit};
 use jobcast::storage::Packer;
 use jobcast::store::{Export, ExportFormat, Ingest, Store};
 use jobcast::workload::{Generator, NodeShape, Workload, WorkloadTotals};
 use parking_lot::Mutex;
 
+use super::export::format_of_name;
 use crate::cli::args::units;
 use crate::cli::output::printer::RowBuilder;
 use crate::cli::{App, CliError, Result};
@@ -55,7 +58,8 @@ pub struct GenerateArgs {
     /// The GPUs of a node that has any [default: 4]
     #[arg(long, value_name = "N", requires = "gpu_share")]
     node_gpus: Option<u32>,
-    /// sacct, hcs-csv, swf, csv, jsonl, parquet or store [default: by the file's name, else sacct]
+    /// sacct, hcs-csv, swf, csv, jsonl, parquet or store [default: as the name of -o ends, where
+    /// .csv is hcs-csv, or else sacct]
     #[arg(long, value_name = "FORMAT")]
     to_format: Option<GenerateOutput>,
     /// The file or store; an ending of .gz, .zst, .xz or .bz2 compresses [default: standard output]
@@ -102,7 +106,7 @@ impl GenerateArgs {
                 let mut out = Packer::new(&self.output, app.create(&self.output, self.force)?)?;
                 app.context.progress.begin(Stage::Generating, Some(workload.jobs), Unit::Jobs);
                 let cores = Some(workload.cores.into());
-                Export::new(format).batches(
+                let report = Export::new(format).batches(
                     &app.context,
                     &mut generator,
                     workload.start,
@@ -110,6 +114,7 @@ impl GenerateArgs {
                     &mut out,
                 )?;
                 out.finish()?.finish()?;
+                report.omitted.notes().iter().for_each(|note| app.warn(note.describe()));
                 generator.totals()
             }
         };
@@ -125,13 +130,10 @@ impl GenerateArgs {
     }
 
     fn target(&self) -> GenerateOutput {
-        let by_name = self.output.rsplit(['.', '/']).take(2).find_map(|ending| match ending {
-            "csv" => Some("hcs-csv"),
-            "swf" | "jsonl" | "parquet" => Some(ending),
-            _ => None,
-        });
-        self.to_format
-            .unwrap_or_else(|| by_name.unwrap_or("sacct").parse().expect("a format's name"))
+        self.to_format.unwrap_or(GenerateOutput::File(match format_of_name(&self.output) {
+            Some(ExportFormat::Text(TextFormat::Csv)) => ExportFormat::Text(TextFormat::HcsCsv),
+            named => named.unwrap_or(ExportFormat::Text(TextFormat::Sacct)),
+        }))
     }
 
     fn write_store(&self, app: &App, mut generator: Generator) -> Result<WorkloadTotals> {

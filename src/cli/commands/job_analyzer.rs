@@ -89,7 +89,14 @@ enum AnalyzerSource {
 impl JobAnalyzerArgs {
     pub fn run(self, app: &App) -> Result {
         let Self { source, mut shared } = self;
-        let mut cost = shared.build_cost(app)?;
+        let file = match &source {
+            AnalyzerSource::Csv { file } => Some(file),
+            AnalyzerSource::Slurm { file, .. } | AnalyzerSource::Accelerator { file, .. } => {
+                file.as_ref()
+            }
+            _ => None,
+        };
+        let mut cost = shared.build_cost(app, file)?;
         let (input, query) = match source {
             AnalyzerSource::Csv { file } => (Some(file), None),
             AnalyzerSource::Lsf { folder, memory } => {

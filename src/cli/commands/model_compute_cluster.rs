@@ -40,12 +40,13 @@ pub struct ModelComputeClusterArgs {
 
 impl ModelComputeClusterArgs {
     pub fn run(mut self, app: &App) -> Result {
-        let (mut cost, mut cluster) = (self.shared.build_cost(app)?, Elastic::default());
+        let input = self.unsorted_jobs_csv.or(self.sorted_jobs_csv).expect("one is required");
+        let (mut cost, mut cluster) =
+            (self.shared.build_cost(app, Some(&input))?, Elastic::default());
         let model = &mut cost.config.cluster;
         model.share_instances = self.share_instances.unwrap_or(model.share_instances);
         cluster.period = self.scheduling_frequency;
         cost.model = CostModel::Elastic(cluster);
-        let input = self.unsorted_jobs_csv.or(self.sorted_jobs_csv).expect("one is required");
         let folder = self.shared.prepare(app, &cost, &input)?;
         self.shared.run(app, (&cost, HcsLayout::Cluster), input, folder)
     }

@@ -8,11 +8,11 @@ use jobcast::study::{Plan, PlanTarget, Purchase, Replay, StudyError, SweepResult
 
 use crate::cli::args::bursting::BurstingArgs;
 use crate::cli::args::inputs::InputArgs;
+use crate::cli::args::measuring::MeasureArgs;
 use crate::cli::args::purchase::PurchaseArgs;
 use crate::cli::args::remote::RemoteArgs;
 use crate::cli::args::scenario::ScenarioArgs;
 use crate::cli::args::{inputs, units};
-use crate::cli::output::sweep::MeasureArgs;
 use crate::cli::output::{hints, ingest, plan, sweep};
 use crate::cli::{App, CliError, Result};
 
@@ -72,8 +72,8 @@ enum PlanQuestion {
 impl PlanArgs {
     pub fn run(mut self, app: &App) -> Result {
         self.inputs.recall(app, &self.names)?;
-        // Unless a plan is asked for nodes, it is for a pool, and has no use for the store's.
-        if !matches!(self.vary, Some(Vary::Nodes(_))) && self.buying.is_for_a_pool() {
+        // A plan for a number of cores or GPUs is for a pool, and has no use for the store's nodes.
+        if !matches!(self.vary, Some(Vary::Nodes(_) | Vary::Load)) && self.buying.is_for_a_pool() {
             self.inputs.machine = None;
         }
         let mut replay = self.scenario.replay(app, &self.inputs)?;

@@ -149,7 +149,7 @@ impl ReportArgs {
         let mut file = app.create(name, self.force || ending != "xlsx")?;
         let inputs = self.gather(app, scope)?;
         file.write_all(&match ending {
-            "svg" => report.schedule.svg(&inputs)?.into_bytes(),
+            "svg" => report.svg(&inputs)?.into_bytes(),
             "xlsx" => report.workbook(&inputs)?,
             _ => report.html(&inputs)?.into_bytes(),
         })?;

@@ -59,8 +59,8 @@ impl RunArgs {
         let mut run = Run::new(self.inputs.ingest(app, &self.names)?);
         (run.ingest.rebuild, run.metrics) = (self.rebuild, self.metrics);
         run.ingest.force = self.force;
-        run.organization = self.inputs.organization()?;
         run.replay = self.scenario.replay(app, &self.inputs)?;
+        run.organization = self.inputs.organization_on(run.replay.cluster.as_deref())?;
         // The store's own machine stays as it is, even if the replay uses only some of its nodes.
         let names_machine = |flag: &str| ["cores", "cluster", "scenario"].contains(&flag);
         let is_given = self.scenario.settings.iter().any(|setting| names_machine(&setting.flag));

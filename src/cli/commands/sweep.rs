@@ -4,9 +4,9 @@ use jobcast::sim::WhatIf;
 use jobcast::study::{Label, StudyError, Sweep};
 
 use crate::cli::args::inputs::{self, InputArgs};
+use crate::cli::args::measuring::MeasureArgs;
 use crate::cli::args::remote::RemoteArgs;
 use crate::cli::args::scenario::{ReplayBuilder, ScenarioArgs, Setting, unused_settings};
-use crate::cli::output::sweep::MeasureArgs;
 use crate::cli::output::{ingest, sweep};
 use crate::cli::{App, CliError, Result};
 
@@ -55,8 +55,8 @@ impl SweepArgs {
     }
 
     fn sweep(&self, app: &App) -> Result<Sweep> {
-        let (axes, fixed): (Vec<_>, Vec<_>) =
-            self.scenario.settings.iter().cloned().partition(Setting::is_swept);
+        let settings = &self.scenario.settings;
+        let axes = Vec::from_iter(settings.iter().filter(|setting| setting.is_swept()));
         if axes.iter().filter(|axis| axis.flag == "cluster").count() > 1 {
             return Err(CliError::usage("only one --cluster can list alternatives"));
         }
@@ -75,9 +75,11 @@ impl SweepArgs {
         let mut builder = ReplayBuilder::new(app, &self.inputs);
 
         // The site as it is has none of the settings that are swept, but it has a machine.
-        let files =
-            axes.iter().filter(|axis| ["scenario", "cluster"].contains(&axis.flag.as_str()));
-        let base: Vec<_> = fixed.iter().cloned().chain(files.map(|axis| one(axis, 0))).collect();
+        let base = Vec::from_iter(settings.iter().filter_map(|setting| match &*setting.flag {
+            _ if !setting.is_swept() => Some(setting.clone()),
+            "scenario" | "cluster" => Some(one(setting, 0)),
+            _ => None,
+        }));
         let mut sweep = Sweep::new(builder.replay(&base)?);
         (sweep.replicas, sweep.results) = (self.measuring.replicas(), self.results);
         sweep.executors = app.replay_executors();
@@ -88,7 +90,12 @@ impl SweepArgs {
                 stride /= axis.values.len();
                 chosen.push(one(axis, number / stride % axis.values.len()));
             }
-            let mut replay = builder.replay(&[&fixed[..], &chosen].concat())?;
+            // Each value stands where its list did, since a later cluster file changes an earlier one.
+            let mut values = chosen.iter();
+            let in_order = settings.iter().filter_map(|setting| {
+                if setting.is_swept() { values.next() } else { Some(setting) }.cloned()
+            });
+            let mut replay = builder.replay(&Vec::from_iter(in_order))?;
             replay.figures.clone_from(&self.measuring.figures);
             unused.push(unused_settings(&replay));
             sweep.add(

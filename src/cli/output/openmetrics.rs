@@ -113,7 +113,9 @@ fn metric(subject: &str, field: &Field) -> (String, f64) {
     let is_time = matches!(field.data_type(), DataType::Timestamp(..));
     let unit = UNITS.iter().find(|(own, ..)| name.contains(own) && (*own != "_time_" || is_time));
     if let Some(&(own, base, scale)) = unit {
-        (name, factor) = (name.replacen(own, base, 1), scale);
+        let is_divisor = name.contains(&format!("_per{own}"));
+        (name, factor) =
+            (name.replacen(own, base, 1), if is_divisor { 1.0 / scale } else { scale });
     }
     if name.contains("_pct_") {
         (name, factor) = (name.replacen("_pct_", "_ratio_", 1), 0.01);

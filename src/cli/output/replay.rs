@@ -12,12 +12,8 @@ pub fn print_fidelity(app: &App, report: &ReplayReport) {
 }
 
 /// Prints `text`, which describes `fidelity`, and then each likely cause on a line of its own.
-pub(super) fn print_with_causes(app: &App, mut text: String, fidelity: &Fidelity) {
-    let causes = fidelity.likely_causes();
-    if !causes.is_empty() {
-        text += ". Likely causes:";
-        text.extend(causes.iter().map(|cause| format!("\n  - {}", hints::sentence(cause))));
-    }
+pub(super) fn print_with_causes(app: &App, text: String, fidelity: &Fidelity) {
+    let text = hints::with_causes(text, fidelity.likely_causes().iter());
     if fidelity.is_warning() { app.warn(text) } else { app.note(text) }
 }
 

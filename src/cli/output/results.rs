@@ -122,10 +122,15 @@ impl ResultWriter<'_> {
         let zone = self.zone.as_ref();
         let is_first = !std::mem::replace(&mut self.has_result, true);
         Ok(Some(match &mut self.sink {
-            // A reader would stop at the end of the first stream, and not know of the others.
+            // A reader would stop at the end of the first result, and not know of the others.
             ResultSink::Stdout if self.app.format == OutputFormat::Arrow && !is_first => {
                 return Err(CliError::usage(
                     "an Arrow stream holds one result, and these statements give several",
+                ));
+            }
+            ResultSink::Stdout if self.app.format == OutputFormat::Openmetrics && !is_first => {
+                return Err(CliError::usage(
+                    "OpenMetrics text holds one result, and these statements give several",
                 ));
             }
             ResultSink::Stdout

@@ -7,7 +7,7 @@ use super::format::TextFormat;
 use super::line::LineWriter;
 use super::omitted::Omitted;
 use super::{hcs, sacct, swf, table};
-use crate::job::{Micros, SECOND};
+use crate::job::{Column, Micros, SECOND};
 use crate::logs::machine_size::MachineSize;
 
 /// Writes batches of the job table as text. It keeps no state, so batches may go to any thread.
@@ -44,6 +44,7 @@ impl Encoder {
         let columns = ExportColumns::new(batch, self.format);
         let (line, mut omitted) = (&mut LineWriter(out), Omitted::default());
         for row in (0..batch.num_rows()).map(|index| columns.row(index)) {
+            let left_out = omitted.rows();
             let written = match self.format {
                 TextFormat::Sacct => sacct::write(row, line, &mut omitted),
                 TextFormat::Swf => swf::write(row, self.origin, line, &mut omitted),
@@ -52,6 +53,11 @@ impl Encoder {
                 TextFormat::Jsonl => table::write_json(row, line),
             };
             omitted.incomplete += u64::from(written.is_none());
+            if matches!(self.format, TextFormat::Swf | TextFormat::HcsCsv)
+                && omitted.rows() == left_out
+            {
+                omitted.gpus += u64::from(row.real(Column::Gpus) > Some(0.0));
+            }
         }
         omitted
     }

@@ -47,15 +47,15 @@ impl TextFormat {
         use Column::*;
         use TextFormat::{Csv, HcsCsv, Jsonl, Sacct, Swf};
         let formats: &[Self] = match column {
-            Phase | JobId | Queue | SubmitTime | StartTime | EndTime | Cores | Mem => {
+            Phase | JobId | Queue | SubmitTime | StartTime | EndTime | Cores | Mem | Gpus => {
                 &[Sacct, Swf, HcsCsv]
             }
             Name | UserName | GroupName | State | TimeLimit | ReqCores | CpuUsed | MemUsed => {
                 &[Sacct, Swf]
             }
             Account | ExitCode | EligibleTime | Suspended | Nodes => &[Sacct, HcsCsv],
-            Cluster | Qos | AsOfTime | Gpus | GpuType | NodeList | PendingReason | Billing
-            | Energy | GpuUsed => &[Sacct],
+            Cluster | Qos | AsOfTime | GpuType | NodeList | PendingReason | Billing | Energy
+            | GpuUsed => &[Sacct],
             Licenses | ResourceRequest | RuInblock | RuMajflt | RuMaxrss | RuMinflt | RuMsgrcv
             | RuMsgsnd | RuNswap | RuOublock | RuStime | RuUtime => &[HcsCsv],
             ArrivalTime | ArrayIndex | Priority | Exclusive | ReqNodes | Features | Reservation

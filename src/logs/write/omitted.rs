@@ -14,6 +14,8 @@ pub struct Omitted {
     pub incomplete: u64,
     /// Values in which a character that the format cannot escape became `_`.
     pub altered: u64,
+    /// Jobs that were written without their GPUs.
+    pub gpus: u64,
 }
 
 impl Omitted {
@@ -28,16 +30,18 @@ impl Omitted {
         self.live += other.live;
         self.incomplete += other.incomplete;
         self.altered += other.altered;
+        self.gpus += other.gpus;
     }
 
     /// A note for each count that is not zero.
     pub fn notes(&self) -> Vec<ExportNote> {
-        let Self { never_started, live, incomplete, altered } = *self;
+        let Self { never_started, live, incomplete, altered, gpus } = *self;
         [
             (never_started, ExportNote::NeverStartedOmitted { jobs: never_started }),
             (live, ExportNote::LiveOmitted { jobs: live }),
             (incomplete, ExportNote::IncompleteOmitted { jobs: incomplete }),
             (altered, ExportNote::CharactersReplaced { values: altered }),
+            (gpus, ExportNote::GpusOmitted { jobs: gpus }),
         ]
         .into_iter()
         .filter_map(|(count, note)| (count > 0).then_some(note))
@@ -69,5 +73,10 @@ pub enum ExportNote {
     CharactersReplaced {
         /// In how many values.
         values: u64,
+    },
+    /// Jobs were written without their GPUs, for which the format has no field.
+    GpusOmitted {
+        /// How many.
+        jobs: u64,
     },
 }

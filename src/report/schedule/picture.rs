@@ -10,6 +10,7 @@ use super::{blocks, heat};
 use crate::job::{Column, Micros, SECOND, Window};
 use crate::report::chart::{LegendEntry, Plot};
 use crate::report::cluster::{ClusterSeries, ClusterView};
+use crate::report::html::with_filter;
 use crate::report::signature::{REPORT_SIGNATURE, VERSION};
 use crate::report::{ReportError, ReportInputs, Result, rows, words};
 
@@ -45,8 +46,11 @@ struct SvgDocument<'a> {
 }
 
 impl ScheduleOptions {
-    /// The picture as a file of its own: of the log, or else of the first replay.
-    pub fn svg(&self, inputs: &ReportInputs) -> Result<String> {
+    pub(in crate::report) fn svg(
+        &self,
+        inputs: &ReportInputs,
+        title: Option<&str>,
+    ) -> Result<String> {
         let clusters = ClusterView::all(inputs)?;
         let cluster = match &clusters[..] {
             [] => return Err(ReportError::NoJobs),
@@ -74,10 +78,12 @@ impl ScheduleOptions {
             .scan(24, |x, key| Some(std::mem::replace(x, *x + 40 + 7 * key.name.chars().count())));
         let starts: Vec<_> = starts.filter(|_| legend.len() > 1).collect();
         let caption: Vec<_> = caption.split_inclusive(". ").collect();
+        let of_dataset = || format!("The schedule of {}", words::name(series.dataset.name()));
+        let title = title.map_or_else(of_dataset, |title| words::clip(title, 120));
         let picture = SvgDocument {
             mark: REPORT_SIGNATURE,
             version: VERSION,
-            title: format!("The schedule of {}", words::name(series.dataset.name())),
+            title: with_filter(title, series.dataset),
             width: canvas.width,
             height: plot.height + 180 + 17 * caption.len(),
             legend: starts.into_iter().zip(legend).collect(),

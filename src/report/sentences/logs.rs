@@ -177,6 +177,11 @@ impl Describe for ExportNote {
             Self::CharactersReplaced { values } => {
                 ("characters that the format cannot escape became underscores", values)
             }
+            Self::GpusOmitted { jobs } => (
+                "the format has no column for GPUs, so a replay or a bill made from this file would \
+                 lack those of its jobs",
+                jobs,
+            ),
         };
         format!("{sentence} ({count})")
     }

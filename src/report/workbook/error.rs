@@ -9,7 +9,9 @@ pub(super) type Result<T = ()> = std::result::Result<T, XlsxError>;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum WorkbookError {
-    #[error("a workbook cannot hold {hours} hours of {families} families; choose a shorter period")]
+    #[error(
+        "a workbook cannot hold {hours} hours of each instance family ({families}); choose a shorter period"
+    )]
     TooLarge { hours: usize, families: usize },
     #[error("cannot make the workbook: {0}")]
     Excel(#[from] XlsxError),

@@ -96,9 +96,9 @@ fn statement_sheets(part: &StatementPart) -> Result<Vec<WorkbookSheet>> {
     for column in owners.filter(|column| part.lines.iter().any(|it| it.row.text(column).is_some()))
     {
         let heading = words::heading(column);
-        // A sheet's name is short and unique.
+        // A sheet's name is short, and unique whatever its case.
         let mut name = words::plural(&words::clip(&heading, 24));
-        if taken.contains(&name) {
+        if taken.iter().any(|other| other.to_lowercase() == name.to_lowercase()) {
             name = format!("{name} {}", sheets.len());
         }
         sheets.push(table(

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::cluster::Cluster;
 use crate::sim::Scenario;
-use crate::store::{LogMachine, StoreError};
-use crate::study::Result;
+use crate::store::{LogMachine, Store, StoreError};
+use crate::study::{ReplayReport, Result};
 
 /// The machine of `scenario` before any resizing, for a store to remember. There is none if its
 /// size is left to the log.
@@ -24,4 +24,12 @@ pub fn cluster_of(machine: &LogMachine) -> Result<Option<Arc<Cluster>>> {
     let cluster = machine.nodes.as_ref().map(|json| serde_json::from_str(json.text())).transpose();
     let file = "the store's machine".to_owned();
     Ok(cluster.map_err(|error| StoreError::Damaged { file, why: error.to_string() })?)
+}
+
+/// The nodes that `store` was replayed on, or else those of the machine that it remembers.
+pub fn remembered_cluster(store: &Store) -> Result<Option<Arc<Cluster>>> {
+    match ReplayReport::of(store) {
+        Some(replay) => Ok(replay.scenario.cluster.clone()),
+        None => Ok(store.machine().map(cluster_of).transpose()?.flatten()),
+    }
 }

@@ -9,5 +9,5 @@ mod reader;
 pub use cluster_file::{read_cluster, read_cluster_files};
 pub use error::{ScenarioError, SettingProblem};
 pub use keys::{check_setting, scenario_keys};
-pub use log_machine::{cluster_of, machine_of};
+pub use log_machine::{cluster_of, machine_of, remembered_cluster};
 pub use reader::{ScenarioReader, read_scenario};

@@ -54,8 +54,9 @@ impl<'a> ReplayBuilder<'a> {
                     error => error.into(),
                 },
             )?;
+        let organization = self.inputs.organization_on(scenario.cluster.as_deref())?;
         let mut replay = Replay::new(scenario);
-        replay.selection = self.inputs.selection()?;
+        replay.selection = self.inputs.selection_with(&organization)?;
         Ok(replay)
     }
 }

@@ -1,6 +1,6 @@
 //! Warns of flags that the chosen policy or machine ignores.
 
-use jobcast::sim::{Backfill, Order, Placement, Scenario};
+use jobcast::sim::{Backfill, Order, Placement, PolicyKind, Scenario};
 
 /// The settings of `scenario` that its policy or machine ignores, each as a warning.
 pub fn unused_settings(scenario: &Scenario) -> Vec<String> {
@@ -9,7 +9,20 @@ pub fn unused_settings(scenario: &Scenario) -> Vec<String> {
     let of_fair_share = rules.fair_share_by != Default::default()
         || !rules.shares.is_empty()
         || rules.half_life.or(rules.rank_period).is_some();
-    let cluster_slurm = scenario.cluster.as_ref().and_then(|cluster| cluster.slurm.clone());
+    let of_slurm_backfill = rules.bf_interval.or(rules.bf_resolution).or(rules.bf_window).is_some()
+        || rules.bf_max_job_test.or(rules.bf_max_job_user).or(rules.bf_max_job_part).is_some();
+    let of_multifactor = !rules.priority_weights.is_empty()
+        || rules.priority_max_age.is_some()
+        || rules.priority_favor_small.is_some();
+    let of_backfill = rules.estimate != Default::default()
+        || scenario.what_if.limit_slack != 1.0
+        || scenario.backfill_depth.is_some();
+    // With any further rule, a time limit may decide where a job fits, or a job may pass another.
+    let mut further_rules = rules.clone();
+    further_rules.estimate = Default::default();
+    let is_plain_fcfs = scenario.policy == PolicyKind::Fcfs
+        && scenario.cluster.is_none()
+        && further_rules == Default::default();
     let of_nodes = rules.placement.is_some() || rules.exclusive || rules.whole_node_gpus;
     let cases = [
         (
@@ -32,12 +45,16 @@ pub fn unused_settings(scenario: &Scenario) -> Vec<String> {
             "--job-types",
             "--placement best-fit",
         ),
+        (of_slurm_backfill && backfill != Backfill::Slurm, "the --bf- flags", "--policy slurm"),
         (
-            scenario.slurm() != cluster_slurm.unwrap_or_default()
-                && backfill != Backfill::Slurm
-                && !multifactor,
-            "Slurm's settings",
-            "--policy slurm",
+            of_multifactor && !multifactor,
+            "--priority-weights, --priority-max-age and --priority-favor-small",
+            "--order multifactor",
+        ),
+        (
+            of_backfill && is_plain_fcfs,
+            "--estimate, --limit-slack and --backfill-depth",
+            "backfilling",
         ),
         (
             (rules.profile != Default::default() || rules.alpha.is_some())

@@ -67,7 +67,8 @@ pub struct NodesArgs {
 }
 
 impl NodesArgs {
-    pub fn run(self, app: &App) -> Result {
+    pub fn run(mut self, app: &App) -> Result {
+        self.inputs.recall(app, &self.infer)?;
         let shape = self.inventory.shape(Shape::default())?;
         let Some(cluster) = self.cluster(app)? else {
             return match self.variables {

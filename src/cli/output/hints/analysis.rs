@@ -5,7 +5,7 @@ use std::error::Error;
 use jobcast::analysis::{AnalysisError, AnalysisNote, Library, Query};
 use jobcast::calibrate::CalibrateError;
 
-use super::Hint;
+use super::{Hint, where_cluster};
 
 impl Hint for AnalysisNote {
     fn hint(&self) -> Option<String> {
@@ -67,7 +67,7 @@ impl Hint for CalibrateError {
         match self {
             Self::Store(error) => error.hint(),
             Self::SeveralClusters { first, .. } => {
-                Some(format!("choose one with --where \"cluster = '{first}'\""))
+                Some(format!("choose one with {}", where_cluster(first)))
             }
             Self::NotHostName { .. } => Some("leave its jobs out with --where".to_owned()),
             _ => None,

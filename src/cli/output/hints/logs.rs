@@ -1,11 +1,17 @@
 //! The flags that answer the notes, rejects and errors of [`jobcast::logs`].
 
+use jobcast::job::words::shell_word;
 use jobcast::logs::{
     Ambiguity, AmbiguousValue, CountedLogNote, ExportNote, Format, LogError, LogNote,
     MissingColumns, NullCause, RejectCause, RejectReason,
 };
 
 use super::Hint;
+
+/// The flag that reads the log's `field` as `column`, in `unit`.
+fn map_flag(column: &str, field: &str, unit: &str) -> String {
+    format!("--map {}", shell_word(&format!("{column}={field}:{unit}")))
+}
 
 impl Hint for LogNote {
     fn hint(&self) -> Option<String> {
@@ -25,7 +31,7 @@ impl Hint for LogNote {
                     () if has(&["used", "maxrss", "max_rss"]) => ("mem_used", "mb"),
                     () => ("mem", "mb"),
                 };
-                return Some(format!("give the unit, as in --map {column}={field}:{unit}"));
+                return Some(format!("give the unit, as in {}", map_flag(column, field, unit)));
             }
             _ => return None,
         };
@@ -64,11 +70,11 @@ impl Hint for AmbiguousValue {
             Ambiguity::DurationUnit => {
                 let is_wait = self.field.to_lowercase().contains("wait");
                 let column = if is_wait { "wait_time" } else { "run_time" };
-                format!("give the unit, as in --map {column}={}:ms or :s", self.field)
+                format!("give the unit, as in {} or :s", map_flag(column, &self.field, "ms"))
             }
             Ambiguity::SecondsOrDays => format!(
-                "say which for each time, as in --map submit_time={}:s or :serial",
-                self.field
+                "say which for each time, as in {} or :serial",
+                map_flag("submit_time", &self.field, "s")
             ),
             _ => return None,
         })

@@ -12,6 +12,7 @@ mod study;
 
 use std::error::Error;
 
+use jobcast::job::words::shell_word;
 use jobcast::report::Describe;
 pub use store::option_flags;
 
@@ -33,6 +34,15 @@ pub trait Hint {
 /// A note as the program prints it.
 pub fn sentence(note: &(impl Describe + Hint)) -> String {
     join(note.describe(), note.hint())
+}
+
+/// `text`, followed by each of its likely `causes` on a line of its own.
+pub fn with_causes<'a, C: Describe + Hint + 'a>(
+    text: String,
+    causes: impl Iterator<Item = &'a C>,
+) -> String {
+    let lines = String::from_iter(causes.map(|cause| format!("\n  - {}", sentence(cause))));
+    if lines.is_empty() { text } else { format!("{text}. Likely causes:{lines}") }
 }
 
 /// An error as the program prints it.
@@ -62,7 +72,16 @@ pub fn message(error: &(dyn Error + 'static)) -> String {
 /// `text`, followed by `hint` if there is one.
 pub fn join(text: String, hint: Option<String>) -> String {
     match hint {
-        Some(hint) => format!("{text}; {hint}"),
+        Some(hint) => format!("{}; {hint}", text.trim_end_matches('.')),
         None => text,
+    }
+}
+
+/// The flag that keeps the jobs of one cluster, as it can be pasted into a shell.
+fn where_cluster(name: &str) -> String {
+    let condition = format!("cluster = '{}'", name.replace('\'', "''"));
+    match shell_word(name) == name {
+        true => format!("--where \"{condition}\""),
+        false => format!("--where {}", shell_word(&condition)),
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use jobcast::job::words::shell_word;
 use jobcast::runtime::RuntimeError;
 use jobcast::storage::StorageError;
 use jobcast::store::{RejectedRecord, SkippedFile, StoreError};
 
-use super::{Hint, join};
+use super::{Hint, join, where_cluster};
 
 const DROP_DAMAGED: &str = "without a backup, `jobcast store repair --force` drops the file";
 
@@ -61,10 +62,9 @@ impl Hint for StoreError {
                 Some("`jobcast store info --sources` lists what it has read".to_owned())
             }
             Self::SeveralClusters { clusters } => {
-                let example = clusters.iter().flatten().next()?.replace('\'', "''");
-                let choose = format!(
-                    "choose one with --where \"cluster = '{example}'\", or add --merge-clusters to pool them"
-                );
+                let flag = where_cluster(clusters.iter().flatten().next()?);
+                let choose =
+                    format!("choose one with {flag}, or add --merge-clusters to pool them");
                 let label = "--cluster-name can label the one with no name".to_owned();
                 Some(join(choose, clusters.contains(&None).then_some(label)))
             }
@@ -104,7 +104,7 @@ impl Hint for jobcast::distributed::DistributedError {
 pub fn option_flags(options: &BTreeMap<String, String>) -> String {
     let flags = options.iter().map(|(field, value)| match field.as_str() {
         "format" => format!("--log-format {value}"),
-        _ => format!("--{} {value}", field.replace('_', "-")),
+        _ => format!("--{} {}", field.replace('_', "-"), shell_word(value)),
     });
     flags.reduce(|text, flag| format!("{text} {flag}")).unwrap_or("none".to_owned())
 }
