@@ -64,7 +64,8 @@ sized AS (
     *,
     at_least(seconds_between(from_time, to_time), 0) AS makespan_s,
     nullif(at_least(seconds_between(first_time, last_time), 0), 0) AS length_s,
-    capacity($cluster, first_time, last_time) AS size
+    capacity($cluster, first_time, last_time) AS size,
+    coalesce(chosen_core_s, 0) + left_out_core_s - coalesce(machine_early_core_s, 0) AS machine_core_s
   FROM spans
   WHERE jobs IS NOT NULL
 )
@@ -89,7 +90,9 @@ SELECT
   size['cores'] AS capacity_cores,
   size['inferred'] AS capacity_inferred,
   100 * (core_s - coalesce(early_core_s, 0)) / nullif(size['cores'] * length_s, 0) AS utilization_pct,
-  100 * (coalesce(chosen_core_s, 0) + left_out_core_s - coalesce(machine_early_core_s, 0))
-    / nullif(size['cores'] * length_s, 0) AS machine_utilization_pct
+  -- If all jobs together do not fit, the size is that of only the part on which the chosen ones ran.
+  CASE WHEN machine_core_s <= 1.001 * size['cores'] * length_s THEN
+    100 * machine_core_s / nullif(size['cores'] * length_s, 0)
+  END AS machine_utilization_pct
 FROM sized
 ORDER BY $by

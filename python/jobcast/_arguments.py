@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import numbers
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -58,11 +59,13 @@ class CommandLine:
             return value.isoformat()
         if isinstance(value, datetime.timedelta):
             return f"{self._text(value.total_seconds())}s"
-        if isinstance(value, datetime.timezone):
-            return str(value).removeprefix("UTC") or "UTC"
-        if value is None or isinstance(value, Iterable):
-            raise TypeError(f"expected text, a path, a number, a time or a table, not {value!r}")
-        return str(value)
+        if isinstance(value, datetime.tzinfo):
+            return _zone_name(value)
+        if isinstance(value, numbers.Number):
+            return str(value)
+        expected = "expected text, a path, a number, a time or a table"
+        hint = "; call its collect()" if hasattr(value, "collect") else ""
+        raise TypeError(f"{expected}, not {type(value).__name__}{hint}")
 
     def _write(self, frame: Frame, as_csv: bool) -> Path:
         self._frames += 1
@@ -75,6 +78,17 @@ class CommandLine:
                 columns = [_plain_column(column) for column in batch.columns]
                 file.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))
         return path
+
+
+def _zone_name(zone: datetime.tzinfo) -> str:
+    # zoneinfo calls the name `key`, and pytz `zone`.
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    offset = zone.utcoffset(None)
+    if name:
+        return str(name)
+    if offset is None:
+        raise TypeError(f"{zone!r} has no name; give one such as ZoneInfo('Europe/Oslo')")
+    return str(datetime.timezone(offset)).removeprefix("UTC") or "UTC"
 
 
 def _each(value: object) -> list[object]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import select
 import subprocess
 import tempfile
 import weakref
@@ -17,11 +19,37 @@ from ._messages import Error, report
 from ._program import program
 
 if TYPE_CHECKING:
-    from io import BufferedReader
-
+    from _typeshed import WriteableBuffer
     from typing_extensions import Self
 
     from ._types import Frame
+
+
+_POLL_MS = 200
+
+
+class _InterruptiblePipe(io.RawIOBase):
+    """A pipe whose reader returns to Python while it waits, so that SIGINT raises its exception.
+
+    A blocked read would not, once Polars has installed its own handler of that signal.
+    """
+
+    def __init__(self, pipe: io.FileIO) -> None:
+        self._pipe = pipe
+        self._poll = select.poll()
+        self._poll.register(pipe, select.POLLIN)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int | None:
+        while not self._poll.poll(_POLL_MS):
+            pass
+        return self._pipe.readinto(buffer)
+
+    def close(self) -> None:
+        self._pipe.close()
+        super().close()
 
 
 class BatchReader:
@@ -80,8 +108,11 @@ class BatchReader:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
+                bufsize=0,
             )
-        self._stdout = cast("BufferedReader", self._process.stdout)
+        self._stdout = io.BufferedReader(
+            _InterruptiblePipe(cast("io.FileIO", self._process.stdout))
+        )
         # These run in the opposite order. On SIGTERM the program leaves each store whole.
         resources.callback(self._process.wait)
         resources.callback(self._stdout.close)
@@ -133,6 +164,8 @@ class BatchReader:
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object:  # noqa: ANN401
         """Lets DuckDB, Polars and pyarrow take the batches as they come."""
+        if self._is_complete:
+            raise ValueError("the result has been read; call sql_batches again")
         reader: Frame = pa.RecordBatchReader.from_batches(self.schema, self)
         return reader.__arrow_c_stream__(requested_schema)
 

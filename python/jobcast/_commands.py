@@ -37,7 +37,8 @@ def ingest(inputs: Inputs, output: StrPath, **flags: Unpack[options.IngestOption
 def sql(inputs: Inputs, query: str, **flags: Unpack[options.SqlOptions]) -> pa.Table:
     """Returns the rows of an SQL query of the tables `jobs`, `records`, `ledger` and `rejects`.
 
-    `table` adds tables of your own. With it, `inputs` may be an empty list.
+    `table` adds tables of your own. One that holds jobs is read as a log, and `inputs` may then be
+    an empty list. `plain_table` takes even such a table with its columns as they are.
 
         jobcast.sql("store", "select * from jobs join t using (account)", table={"t": frame})
     """

@@ -37,6 +37,13 @@ def test_a_large_result_comes_in_batches(log):
     assert pa.table(jobcast.sql_batches(log, query)).num_rows == 100_000
 
 
+def test_a_reader_that_has_been_read_is_not_an_empty_table(log):
+    batches = jobcast.sql_batches(log, "select * from jobs")
+    assert pa.table(batches).num_rows == 250
+    with pytest.raises(ValueError, match="has been read"):
+        pa.table(batches)
+
+
 def test_closing_or_dropping_a_reader_ends_the_program(log, children, temp):
     with jobcast.sql_batches(log, ENDLESS) as batches:
         next(batches)

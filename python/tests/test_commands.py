@@ -133,6 +133,22 @@ def test_a_frame_is_a_table_to_join_or_the_file_of_a_flag(log):
     assert row(usage)["department"] == "Physics, applied"
 
 
+def test_ids_that_pandas_has_made_floats_are_whole_numbers():
+    times = {"start_time": 1_700_000_000, "end_time": 1_700_000_060}
+    jobs = pd.DataFrame({"job_id": [1, 2], "account": [100, None], **times})
+    accounts = jobcast.sql(jobs, "select account from jobs order by job_id")["account"]
+    assert accounts.to_pylist() == ["100", None]
+    with pytest.raises(TypeError, match="collect"):
+        jobcast.sql(pl.DataFrame({"job_id": [1], **times}).lazy(), "select 1")
+
+
+def test_a_zone_that_has_an_abbreviation_is_given_by_its_offset(log):
+    zone = datetime.timezone(datetime.timedelta(hours=2), "CEST")
+    assert (
+        jobcast.sql(log, "select start_time from jobs", timezone=zone).schema[0].type.tz == "+02:00"
+    )
+
+
 def test_each_message_is_one_warning_at_the_line_of_the_call(log):
     Path("bad.psv").write_text(log.read_text() + "9999|not a job\n")
     with warnings.catch_warnings(record=True) as caught:

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Result;
 use super::csv_file::CsvFile;
 use crate::job::{self, Micros};
-use crate::store::{LogMachine, Store};
+use crate::store::{LogMachine, MachineStep, Store};
 
 /// The size of a machine that never changes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,9 +74,18 @@ impl CapacityTable {
     pub(super) fn of_machines(store: &Store) -> Option<Self> {
         let mut table = Self::default();
         for cluster in store.clusters() {
-            table.insert(cluster, Micros::MIN, store.machine_of(cluster)?.into());
+            table.insert_machine(cluster, store.machine_of(cluster)?);
         }
         Some(table)
+    }
+
+    fn insert_machine(&mut self, cluster: Option<&str>, machine: &LogMachine) {
+        if machine.steps.is_empty() {
+            self.insert(cluster, Micros::MIN, machine.into());
+        }
+        for &MachineStep { from, cores, mem_mib, gpus } in &machine.steps {
+            self.insert(cluster, from, Capacity { cores, inferred: false, mem_mib, gpus });
+        }
     }
 
     /// Returns `false`, and changes nothing, if that cluster has a size for that instant.
@@ -140,6 +149,14 @@ impl CapacityTable {
             merged.insert(None, from, size);
         }
         merged
+    }
+}
+
+impl From<&LogMachine> for CapacityTable {
+    fn from(machine: &LogMachine) -> Self {
+        let mut table = Self::default();
+        table.insert_machine(None, machine);
+        table
     }
 }
 

@@ -99,7 +99,8 @@ impl Dataset {
                 store.machine().map(Capacity::from).or_else(of_header)
             }
         };
-        let remembered = (clusters.len() > 1 && scope.capacity.is_none())
+        let has_changed = store.machine().is_some_and(|machine| !machine.steps.is_empty());
+        let remembered = ((clusters.len() > 1 || has_changed) && scope.capacity.is_none())
             .then(|| CapacityTable::of_machines(store))
             .flatten();
         let table = scope.capacity_table.as_ref().or(remembered.as_ref());
@@ -193,7 +194,8 @@ impl Dataset {
     /// The end of the first days of a dump, if the window begins before it. It may be past the window's
     /// end. The first call may read the store.
     pub(super) fn complete_from(&self) -> Result<Option<Micros>> {
-        Ok(self.store.complete_from(Window { to: None, ..self.selection.window })?)
+        let own = self.store.of_chosen_cluster(&self.selection)?;
+        Ok(own.complete_from(Window { to: None, ..self.selection.window })?)
     }
 
     /// The end of a log that omits the jobs that were still running then.

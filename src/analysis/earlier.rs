@@ -92,7 +92,7 @@ impl Session {
 
     /// Whether the log has all jobs back to the start of `window`.
     pub(crate) fn covers(&self, window: Window) -> Result<bool> {
-        let store = &self.dataset.store;
+        let store = self.dataset.store.of_chosen_cluster(&self.dataset.selection)?;
         let complete_from = store.complete_from(Window { to: None, ..window })?;
         let first = complete_from.or(store.span().map(|(first, _)| first));
         Ok(first.zip(window.from).is_none_or(|(first, from)| first <= from + COVERAGE_SLACK))

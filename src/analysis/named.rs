@@ -51,7 +51,7 @@ impl Session {
         // These have no `$complete_from`, because `node_use` leaves out the first days by itself.
         let complete_from = match query.name() {
             "occupation" | "node_occupation" => {
-                dataset.store.complete_from(dataset.selection.window)?
+                dataset.complete_from()?.filter(|&time| dataset.selection.window.contains(time))
             }
             _ => None,
         };

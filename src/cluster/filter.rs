@@ -99,6 +99,10 @@ impl Cluster {
         }
         let kept: HashSet<&String> = filtered.chunks.iter().flatten().map(name).collect();
         cluster.retain(|node| kept.contains(&node.name));
+        if *shape != Shape::default() {
+            // The events are of the whole cluster, and say nothing of a part.
+            cluster.registered.clear();
+        }
         cluster.notes.extend(filtered.notes());
         Ok(cluster)
     }

@@ -31,6 +31,9 @@ pub struct Cluster {
     /// Whether it was read from any of Slurm's files, or has Slurm's settings.
     #[serde(default)]
     pub runs_slurm: bool,
+    /// Its sizes as the events of slurmdbd give them, in time order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) registered: Vec<super::sizes::RegisteredSize>,
     /// What was assumed or left out when it was read, drafted or filtered. It is not serialized.
     #[serde(skip)]
     pub notes: Vec<ClusterNote>,

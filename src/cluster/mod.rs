@@ -20,6 +20,7 @@ mod note;
 mod portion;
 mod read;
 mod shape;
+mod sizes;
 mod slurm;
 #[cfg(test)]
 mod tests;

@@ -49,7 +49,7 @@ pub(super) const ASSOCIATION_FIELDS: &FieldList = &[
 ];
 
 /// These two have the same first columns, and no free text.
-pub(super) const EVENT_FIELDS: &FieldList = &[(ALL, "Cluster,Start,End,NodeName,State")];
+pub(super) const EVENT_FIELDS: &FieldList = &[(ALL, "Cluster,Start,End,NodeName,State,TRES")];
 pub(super) const RESERVATION_FIELDS: &FieldList =
     &[(ALL, "Cluster,Start,End,NodeName,Name,Flags,TRES")];
 

@@ -127,8 +127,8 @@ impl<'a> ClusterView<'a> {
         let rows = self.query(self.first(), "utilization", &[("interval", interval)])?;
         let from = self.first().dataset.complete_from;
         let is_early = |row: &&QueryRow| row.flag("incomplete") && row.time("interval_time") < from;
-        let share =
-            |row: &QueryRow| row.time("interval_time").zip(row.number("machine_utilization_pct"));
+        let column = self.first().utilization_column();
+        let share = |row: &QueryRow| row.time("interval_time").zip(row.number(column));
         Ok(rows.iter().skip_while(is_early).filter_map(share).collect())
     }
 

@@ -9,8 +9,8 @@ use super::{Result, with_site};
 use crate::analysis::{Capacity, Scope, row_filter_with};
 use crate::job::{Micros, SECOND, Window};
 use crate::storage::Input;
-use crate::store::{Context, Ingest, IngestReport, Store};
-use crate::study::{CostReport, SweepResults};
+use crate::store::{Context, Ingest, IngestReport, Selection, Store};
+use crate::study::{CostReport, SizeSource, SweepResults};
 
 /// The intervals of a report's timelines, with their minutes.
 const STEPS: [(&str, i64); 7] = [
@@ -45,14 +45,14 @@ impl ReportInputs {
     ///
     /// All logs and their stores count as one, and the [`IngestReport`] tells how they were read. A
     /// run's folder gets that run's window, filter and machine size, except where `scope` says
-    /// otherwise.
+    /// otherwise. Any other log gets the window and the filter that all replays share.
     pub fn gather(
         context: &Context,
         ingest: &Ingest,
         scope: &Scope,
     ) -> Result<(Self, Option<IngestReport>)> {
         let mut opened = Self { zone: scope.timezone.clone(), ..Self::default() };
-        let (mut logs, mut runs) = (Vec::new(), Vec::new());
+        let (mut logs, mut runs, mut replays) = (Vec::new(), Vec::new(), Vec::new());
         for (index, name) in ingest.inputs.iter().enumerate() {
             if ingest.inputs[..index].contains(name) {
                 continue;
@@ -76,12 +76,14 @@ impl ReportInputs {
                     opened.costs.push((name.clone(), cost));
                 }
                 Some(store) if store.is_simulated() => {
-                    opened.add_replay(context, name, &store, scope)?
+                    opened.add_replay(context, name, &store, scope)?;
+                    replays.push(store);
                 }
                 None if let Some(observed) = Store::open(&folder.join("observed"))? => {
                     logs.push(observed.location().to_string());
                     if let Some(store) = Store::open(&folder.join("simulated"))? {
                         opened.add_replay(context, name, &store, scope)?;
+                        replays.push(store.clone());
                         runs.push(store);
                     }
                 }
@@ -95,7 +97,7 @@ impl ReportInputs {
                 Ingest { inputs: logs.clone(), ..ingest.clone() }.open(context)?;
             let scope = match &runs[..] {
                 [replay] if others.is_empty() => with_run_defaults(scope, &store, replay)?,
-                _ => scope.clone(),
+                _ => with_shared_selection(scope, &store, &replays)?,
             };
             opened.observed = Some(ReportDataset::new(context, first, &store, &scope)?);
         }
@@ -156,20 +158,43 @@ impl ReportInputs {
 /// `scope`, with the window, filter and machine size of the run that made `replay` wherever it has
 /// none of its own.
 fn with_run_defaults(scope: &Scope, observed: &Store, replay: &Store) -> Result<Scope> {
-    let mut scope = with_site(scope, observed)?;
+    let mut scope = with_shared_selection(scope, observed, std::slice::from_ref(replay))?;
     let Some(origin) = &replay.manifest().scenario else { return Ok(scope) };
-    if scope.selection.window.is_unbounded() {
+    scope.merge_clusters |= origin.merged_clusters;
+    scope.capacity = scope.capacity.or(size_from_replay(observed, &scope.selection, replay)?);
+    Ok(scope)
+}
+
+/// `scope`, with the window and the filter that all `replays` share wherever it has none of its own.
+fn with_shared_selection(scope: &Scope, observed: &Store, replays: &[Store]) -> Result<Scope> {
+    let mut scope = with_site(scope, observed)?;
+    let origins = Vec::from_iter(replays.iter().flat_map(|it| &it.manifest().scenario));
+    let Some(&origin) = origins.first() else { return Ok(scope) };
+    let is_shared = origins.iter().all(|it| (it.from, it.to) == (origin.from, origin.to));
+    if is_shared && scope.selection.window.is_unbounded() {
         scope.selection.window = Window { from: origin.from, to: origin.to };
     }
-    if let (None, Some(filter)) = (&scope.selection.filter, &origin.filter) {
+    let is_shared = origins.iter().all(|it| it.filter == origin.filter);
+    if let (true, None, Some(filter)) = (is_shared, &scope.selection.filter, &origin.filter) {
         let zone = scope.timezone.clone().unwrap_or(TimeZone::UTC);
         scope.selection.filter = Some(row_filter_with(filter, &zone, &scope.organization)?);
     }
-    scope.merge_clusters |= origin.merged_clusters;
-    if scope.capacity.is_none() && observed.stated_cores().is_none() {
-        scope.capacity = Some(Capacity::new(origin.cores, origin.cores_from == "peak"));
-    }
     Ok(scope)
+}
+
+/// The size of a run's `replay`, if that is all that is known of the machine of the `chosen` jobs of
+/// `observed`. The peak of the jobs that a filter kept says nothing of that machine.
+pub(crate) fn size_from_replay(
+    observed: &Store,
+    chosen: &Selection,
+    replay: &Store,
+) -> Result<Option<Capacity>> {
+    let Some(origin) = &replay.manifest().scenario else { return Ok(None) };
+    let is_peak = origin.cores_from == SizeSource::Peak.name();
+    let is_known = observed.stated_cores().is_some()
+        || observed.of_chosen_cluster(chosen)?.machine().is_some();
+    Ok((!is_known && (!is_peak || origin.filter.is_none()))
+        .then(|| Capacity::new(origin.cores, is_peak)))
 }
 
 impl fmt::Debug for ReportInputs {

@@ -39,6 +39,7 @@ use error::Result;
 pub use html::Report;
 pub(crate) use html::query_ahead;
 pub use inputs::ReportInputs;
+pub(crate) use inputs::size_from_replay;
 pub use schedule::ScheduleOptions;
 pub use sentences::Describe;
 pub use signature::REPORT_SIGNATURE;

@@ -7,12 +7,12 @@ use jiff::tz::TimeZone;
 
 use super::error::{Result, RunError};
 use super::metrics::{SUMMARY, remove_other_metrics, write_metric};
-use crate::analysis::{AnalysisNote, Capacity, Library, Organization, Scope};
-use crate::report::{REPORT_SIGNATURE, ReportDataset, ReportInputs, query_ahead};
+use crate::analysis::{AnalysisNote, Library, Organization, Scope};
+use crate::report::{REPORT_SIGNATURE, ReportDataset, ReportInputs, query_ahead, size_from_replay};
 use crate::runtime::{Stage, Unit};
 use crate::storage::{Location, OutputFile, Signature};
 use crate::store::{Context, Ingest, IngestReport, Store};
-use crate::study::{Replay, ReplayReport, SizeSource, StudyError, machine_of, replay_output};
+use crate::study::{Replay, ReplayReport, StudyError, machine_of, replay_output};
 
 /// Everything that `jobcast run` does.
 #[derive(Clone)]
@@ -136,10 +136,9 @@ impl Run {
         let queries: Vec<&str> = metrics.iter().map(|metric| metric.0).collect();
         remove_other_metrics(&folder.join("metrics"), &queries)?;
 
-        let size = |replay: &ReplayReport| {
-            Capacity::new(replay.scenario.total_cores(), replay.sizing == SizeSource::Peak)
-        };
-        scope.capacity = replay.as_ref().filter(|_| observed.stated_cores().is_none()).map(size);
+        if let Some(store) = replay.as_ref().and_then(|replay| replay.store.as_ref()) {
+            scope.capacity = size_from_replay(&observed, selection, store)?;
+        }
         if report_inputs.observed.is_none() {
             report_inputs.observed = Some(ReportDataset::new(context, &name, &observed, &scope)?);
         }

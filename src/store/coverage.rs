@@ -38,7 +38,8 @@ impl Store {
     /// It is the earliest end of a job other than a stray, if few jobs arrived before that. It reads
     /// only the first jobs, and only once.
     pub(crate) fn complete_from(&self, window: Window) -> Result<Option<Micros>> {
-        let has_first_ends = self.parts().first().filter(|part| part.file.rows > MAX_STRAYS);
+        let first_part = self.parts().first().filter(|_| self.chosen.is_none());
+        let has_first_ends = first_part.filter(|part| part.file.rows > MAX_STRAYS);
         let time = match (&self.manifest.scenario, self.complete_from.get()) {
             (Some(replay), _) => replay.complete_from,
             (None, Some(&known)) => known,
@@ -60,16 +61,20 @@ impl Store {
     /// As [`covered_span`](Self::covered_span), but only up to the last arrival.
     pub(crate) fn submission_span(&self, window: Window) -> Result<Option<(Micros, Micros)>> {
         let from = self.complete_from(window)?.or(self.span().map(|(first, _)| first));
-        Ok(from.zip(self.parts().last()).map(|(from, part)| {
-            let span = window.clip(from.min(part.last_arrival), part.last_arrival);
+        Ok(from.zip(self.last_arrival()).map(|(from, last)| {
+            let span = window.clip(from.min(last), last);
             (span.start, span.end)
         }))
     }
 
+    pub(crate) fn last_arrival(&self) -> Option<Micros> {
+        let of_all = self.parts().last().map(|part| part.last_arrival);
+        self.chosen.as_ref().map(|chosen| chosen.last_arrival).or(of_all)
+    }
+
     fn end_of_sparse_start(&self) -> Result<Option<Micros>> {
-        let (Some((first, last)), jobs) = (self.span(), self.counts().total()) else {
-            return Ok(None);
-        };
+        let Some((first, last)) = self.span() else { return Ok(None) };
+        let jobs = self.chosen.as_ref().map_or_else(|| self.counts().total(), |chosen| chosen.rows);
         let most_strays = jobs.div_ceil(JOBS_PER_STRAY).min(MAX_STRAYS);
         let Some(FirstJobs { arrivals, ends }) = self.first_jobs(most_strays as usize + 1, last)?
         else {
@@ -95,7 +100,11 @@ impl Store {
     /// [`MAX_EARLY_JOBS`]. A job that has no end counts as ending at `last`.
     fn first_jobs(&self, ends: usize, last: Micros) -> Result<Option<FirstJobs>> {
         let (mut arrivals, mut earliest) = (Vec::new(), BinaryHeap::new());
-        'scan: for batch in self.scan(&[Column::EndTime]) {
+        let batches: Box<dyn Iterator<Item = _>> = match &self.chosen {
+            Some(chosen) => Box::new(self.scan_cluster(&chosen.name, &[Column::EndTime])),
+            None => Box::new(self.scan(&[Column::EndTime])),
+        };
+        'scan: for batch in batches {
             let batch = batch?;
             let end_times = batch.times(Column::EndTime);
             for (row, &arrival) in batch.times(Column::ArrivalTime).values().iter().enumerate() {

@@ -54,6 +54,12 @@ impl Selection {
         self.window.is_unbounded() && self.filter.is_none()
     }
 
+    /// Whether it is a clone of `other`. Two filters with the same text may keep different rows.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        let address = |it: &Self| it.filter.as_ref().map(|filter| Arc::as_ptr(filter).cast::<()>());
+        (self.window, address(self)) == (other.window, address(other))
+    }
+
     /// What the manifest records of it: nothing, if it keeps every row.
     pub(super) fn to_stored(&self) -> Option<SourceSelection> {
         let Window { from, to } = self.window;

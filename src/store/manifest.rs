@@ -54,14 +54,36 @@ pub struct LogMachine {
     pub mem_mib: Option<f64>,
     /// Its GPUs.
     pub gpus: Option<f64>,
+    /// Its sizes in time order, if it has had several. The first also holds before its time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<MachineStep>,
     /// Its nodes and their settings, if they are known.
     pub(crate) nodes: Option<RawJson>,
+}
+
+/// The size of a [`LogMachine`] from some time on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MachineStep {
+    /// That time.
+    pub from: Micros,
+    /// Its cores.
+    pub cores: f64,
+    /// Its memory, in MiB.
+    pub mem_mib: Option<f64>,
+    /// Its GPUs.
+    pub gpus: Option<f64>,
 }
 
 impl LogMachine {
     /// A machine of which only the cores are known.
     pub fn new(cores: f64) -> Self {
-        Self { cores, mem_mib: None, gpus: None, nodes: None }
+        Self { cores, mem_mib: None, gpus: None, steps: Vec::new(), nodes: None }
+    }
+
+    /// Whether its nodes are known. Otherwise it is a pool.
+    pub fn has_nodes(&self) -> bool {
+        self.nodes.is_some()
     }
 }
 

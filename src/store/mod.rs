@@ -3,6 +3,7 @@
 //! [`Ingest`] turns logs into a store or extends one. [`Store`] is one committed version of it,
 //! which is read part by part in time order. `docs/reference/store.md` describes the format.
 
+mod chosen_cluster;
 mod cleanup;
 mod context;
 mod counts;
@@ -47,7 +48,7 @@ pub(crate) use events::peaks;
 pub use export::{BatchTransform, Export, ExportFormat, ExportReport};
 pub use filter::{RowFilter, Selection};
 pub use ingest::{Ingest, IngestReport, RejectedRecord, RememberedOptions};
-pub use manifest::LogMachine;
+pub use manifest::{LogMachine, MachineStep};
 pub(crate) use manifest::{Manifest, Part, ReplayOrigin, StoredFile, StudySummary};
 pub(crate) use part::writer_properties;
 pub(crate) use rejects::schema as rejects_schema;

@@ -7,7 +7,9 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
+use parking_lot::Mutex;
 
+use super::chosen_cluster::{ChosenCluster, ClusterChoices};
 use super::source::{ZONE, current_logs, only};
 use super::{
     ExtraColumn, LogMachine, Manifest, Part, PhaseCounts, Result, SimulatedColumns, StoreError,
@@ -24,14 +26,18 @@ pub struct Store {
     pub(super) manifest: Arc<Manifest>,
     /// Set once its first jobs have been read for [`complete_from`](Self::complete_from).
     pub(super) complete_from: Arc<OnceLock<Option<Micros>>>,
+    /// Set by [`of_chosen_cluster`](Self::of_chosen_cluster), which keeps its answers in `choices`.
+    pub(super) chosen: Option<Arc<ChosenCluster>>,
+    pub(super) choices: Arc<Mutex<ClusterChoices>>,
     /// The folder of a temporary store, which is deleted when its last clone is dropped.
     pub(super) _scratch: Option<Arc<ScratchFolder>>,
 }
 
 impl Store {
     pub(super) fn new(root: Location, generation: u64, manifest: Manifest) -> Self {
-        let (manifest, complete_from) = (Arc::new(manifest), Arc::default());
-        Self { root, generation, manifest, complete_from, _scratch: None }
+        let (manifest, complete_from, choices) =
+            (Arc::new(manifest), Arc::default(), Arc::default());
+        Self { root, generation, manifest, complete_from, chosen: None, choices, _scratch: None }
     }
 
     /// The newest version of the store at `root`, or `None` if there is no store.
@@ -70,7 +76,7 @@ impl Store {
     /// The same store with `parts` in place of its own, for a write that has not yet committed them.
     pub(super) fn with_parts(&self, parts: Vec<Part>) -> Self {
         let manifest = Arc::new(Manifest { parts, ..Manifest::clone(&self.manifest) });
-        Self { manifest, complete_from: Arc::default(), ..self.clone() }
+        Self { manifest, complete_from: Arc::default(), choices: Arc::default(), ..self.clone() }
     }
 
     /// What a study of this `kind` found, if one wrote the store.
@@ -112,6 +118,9 @@ impl Store {
 
     /// The first and the last instant at which it knows of any job, if it has rows.
     pub fn span(&self) -> Option<(Micros, Micros)> {
+        if let Some(chosen) = &self.chosen {
+            return Some(chosen.span);
+        }
         let first = self.parts().iter().map(|part| part.earliest).min()?;
         Some((first, self.parts().iter().map(|part| part.latest).max()?))
     }
@@ -130,7 +139,9 @@ impl Store {
     /// that the logs' headers agree on.
     pub fn stated_cores(&self) -> Option<f64> {
         let simulated = self.manifest.scenario.as_ref().map(|scenario| scenario.cores);
-        let sources = self.manifest.sources.iter().filter(|source| !source.retired);
+        let sources = self.manifest.sources.iter().filter(|source| {
+            !source.retired && self.chosen.iter().all(|it| source.clusters.contains(&it.name))
+        });
         let given = || self.machine().map(|machine| machine.cores);
         simulated.or_else(given).or_else(|| only(sources.map(|source| source.cores))?)
     }
@@ -143,7 +154,10 @@ impl Store {
 
     /// The machine that an ingest was given, if the store has one cluster.
     pub fn machine(&self) -> Option<&LogMachine> {
-        self.machine_of(only(self.clusters())?)
+        match &self.chosen {
+            Some(chosen) => self.machine_of(chosen.name.as_deref()),
+            None => self.machine_of(only(self.clusters())?),
+        }
     }
 
     /// The machine that an ingest was given for `cluster`.

@@ -27,10 +27,10 @@ fn date(what_if: &WhatIf, store: &Store, selection: &Selection) -> Result<WhatIf
     }
     check_queues(what_if, store, selection)?;
     // The years count from the end of the whole log, whichever part of it is replayed.
-    dated.log_end = store.parts().last().map(|part| part.last_arrival);
+    let own = store.of_chosen_cluster(selection)?;
+    dated.log_end = own.last_arrival();
     for (name, rate) in dated.growth.iter_mut().filter(|it| *it.1 == GrowthRate::Trend) {
-        let mut trend =
-            WorkTrend::new(store.submission_span(selection.window)?.unwrap_or_default());
+        let mut trend = WorkTrend::new(own.submission_span(selection.window)?.unwrap_or_default());
         let is_covered = |queue: &str, gpus| what_if.growth_entry(queue, gpus) == Some(name);
         for batch in store.select(selection, &ActivitySurvey::COLUMNS) {
             trend.add(&batch?, name == WhatIf::GPU_JOBS, is_covered);

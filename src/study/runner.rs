@@ -225,7 +225,8 @@ impl<'a> ScenarioRunner<'a> {
         tasks: &mut Vec<ReplayTask>,
     ) -> Result<Option<(Replay, usize, SizeSource)>> {
         let mut own = self.base.clone();
-        own.cores = own.cores.filter(|_| self.store.stated_cores().is_none());
+        let stated = self.store.of_chosen_cluster(&own.selection)?.stated_cores();
+        own.cores = own.cores.filter(|_| stated.is_none());
         (own.scenario.node_counts, own.scenario.what_if) = Default::default();
         let (task, sizing) = match self.task(&own) {
             Err(StudyError::NoSize) => return Ok(None),

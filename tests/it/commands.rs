@@ -71,6 +71,25 @@ fn run_on_a_log_without_cores_still_measures_it() {
 
 #[cfg(unix)]
 #[test]
+fn run_with_a_filter_measures_the_machine_on_all_jobs() {
+    let sandbox = Sandbox::new();
+    let jobs = format!("{} --where \"cores <= 2\"", fixture("sacct.psv"));
+    let measured = |output: &str, flags: &str| {
+        let ran = sandbox.ok(&format!("run {jobs} {flags} --no-report -o {output} --format json"));
+        serde_json::from_str::<serde_json::Value>(&ran.stdout).unwrap()[0].take()
+    };
+    let (run, alone) = (measured("peak", ""), sandbox.row(&format!("analyze {jobs} -q summary")));
+    assert_eq!(run["capacity_cores"], alone["capacity_cores"]);
+    assert!(run["machine_utilization_pct"].as_f64().unwrap() <= 100.0);
+    // These cores can only be the part of the machine on which the chosen jobs ran.
+    let part = measured("part", "--cores 8");
+    assert_eq!(
+        (&part["capacity_cores"], &part["machine_utilization_pct"]),
+        (&json!(8.0), &json!(null))
+    );
+}
+
+#[test]
 fn a_replay_never_overwrites_its_input() {
     let sandbox = Sandbox::new();
     sandbox.write("log", dump(&["1 COMPLETED 0 0 5 60 4 5", "2 COMPLETED 1 1 60 90 2 5"]));

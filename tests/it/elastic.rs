@@ -215,3 +215,17 @@ fn under_a_real_sites_rules_no_job_waits_for_its_nodes_beyond_the_burst() {
     let found = sandbox.sql("out", &format!("{waits} order by 1"));
     assert_eq!(found, ["false,false,true", "true,true,true"]);
 }
+
+#[test]
+fn the_observed_waits_beside_owned_nodes_are_the_logs() {
+    let (sandbox, log) = (Sandbox::new(), fixture("site-a/runs/base-1/sacct.psv.gz"));
+    let site = fixture("site-a/site");
+    let bill = sandbox.row(&format!("cost {log} --cluster {site} --burst-after 0"));
+    let logged = sandbox.sql(&log, "select avg(queue_wait_s), sum(queue_wait_s) / 3600 from jobs");
+    let (mean_s, hours) = logged[0].split_once(',').unwrap();
+    let figure = |name: &str| bill[name].as_f64().unwrap();
+    assert!((figure("observed_mean_queue_wait_s") - mean_s.parse::<f64>().unwrap()).abs() < 1e-6);
+    let saved =
+        hours.parse::<f64>().unwrap() - figure("jobs") * figure("mean_queue_wait_s") / 3600.0;
+    assert!((figure("wait_saved_hours") - saved).abs() < 1e-6);
+}

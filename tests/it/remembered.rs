@@ -1,4 +1,4 @@
-//! The time zone and the site that a store remembers reach every command that reads it.
+//! The time zone and the machines that a store remembers reach every command that reads it.
 
 use crate::support::{Sandbox, fixture};
 
@@ -63,4 +63,67 @@ fn a_plan_of_the_load_is_for_the_remembered_site() {
     let plan = "plan site --vary load --step 0.5 --target mean_wait_s<=2m --policy slurm";
     let stated = sandbox.row(&format!("{plan} --cluster {}", fixture("site-a/site")));
     assert_eq!(sandbox.row(plan), stated);
+}
+
+#[test]
+fn a_chosen_cluster_gives_what_a_store_of_it_alone_gives() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("generate --jobs 400 --cores 256 -o a.psv");
+    sandbox.ok("generate --jobs 400 --cores 64 --seed 3 --start 2024-03-20 -o b.psv");
+    let b = "b.psv --cores 100 --cluster-name b";
+    sandbox.ok("ingest a.psv --cores 400 --cluster-name a --timezone America/Lima -o both");
+    sandbox.ok(&format!("ingest {b} -o both"));
+    sandbox.ok(&format!("ingest {b} --timezone America/Lima -o alone"));
+    for command in [
+        "simulate {} --policy easy",
+        "simulate {} --policy easy --load 1.5",
+        "cost {} --commit best",
+    ] {
+        let chosen = sandbox.row(&command.replace("{}", "both --where \"cluster = 'b'\""));
+        let alone = sandbox.row(&command.replace("{}", "alone"));
+        for column in ["cores", "mean_wait_s", "utilization_pct", "total_cost", "yearly_cost"] {
+            assert_eq!(chosen[column], alone[column], "{column} of {command}");
+        }
+        assert!(alone["cores"] == 100.0 || alone["yearly_cost"].is_number());
+    }
+    assert_eq!(sandbox.row("simulate both --policy easy --merge-clusters")["cores"], 500.0);
+}
+
+#[test]
+fn a_pool_of_another_size_keeps_the_remembered_gpus() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("generate --jobs 200 --cores 256 --node-cores 32 --gpu-share 0.2 -o log.psv");
+    sandbox.ok("run log.psv --cores 256 --gpus 64 --policy easy --no-report -o out");
+    let larger = sandbox.row("simulate out --cores 512 --policy easy");
+    assert!(larger["gpu_utilization_pct"].is_number());
+    assert_eq!(larger, sandbox.row("simulate out --cores 512 --gpus 64 --policy easy"));
+    sandbox.fails("ingest log.psv -o out", 2, &["folder of a run", "-o out/observed"]);
+}
+
+#[test]
+fn each_day_is_measured_against_the_size_that_the_cluster_had_then() {
+    let sandbox = Sandbox::new();
+    let times = "2024-01-01 00:00:00,2024-01-01 00:00:00,2024-01-03 00:00:00";
+    sandbox
+        .write("log.csv", format!("job_id,cores,submit_time,start_time,end_time\n1,4,{times}\n"));
+    sandbox.write("slurm.conf", "NodeName=n[1-2] CPUs=8");
+    sandbox.write("dates.toml", "[[nodes]]\nnames = 'n2'\narrives = 2024-01-02");
+    // Slurm has counted two threads for each of those cores.
+    let events = "NodeName|TimeStart|TimeEnd|State|TRES\n\
+        |2023-06-01T00:00:00|2024-01-02T00:00:00||cpu=16,mem=2M,energy=0,node=1\n\
+        |2024-01-02T00:00:00|Unknown||cpu=32,mem=4M,energy=0,node=2\n";
+    sandbox.write("events.psv", events);
+    for history in ["dates.toml", "events.psv"] {
+        let site = format!("log.csv --cluster slurm.conf --cluster {history}");
+        sandbox.ok(&format!("ingest {site} -o {history}.store"));
+        for input in [site, format!("{history}.store")] {
+            let line = format!("analyze {input} -q utilization --set interval=day --format json");
+            let days: Vec<serde_json::Value> =
+                serde_json::from_str(&sandbox.ok(&line).stdout).unwrap();
+            assert_eq!(
+                Vec::from_iter(days.iter().map(|day| &day["utilization_pct"])),
+                [50.0, 25.0]
+            );
+        }
+    }
 }

@@ -89,6 +89,9 @@ pub struct InputArgs {
     /// The machine of the command's one collection, or else the one that its one store remembers.
     #[arg(skip)]
     pub machine: Option<LogMachine>,
+    /// That store.
+    #[arg(skip)]
+    store: Option<Store>,
 }
 
 impl InputArgs {
@@ -148,11 +151,33 @@ impl InputArgs {
         }
         self.machine = self.collected.machine(app, names, self.timezone.as_ref())?;
         if let ([store], None) = (&stores[..], &self.machine) {
-            self.machine = store.machine().cloned();
+            (self.machine, self.store) = (store.machine().cloned(), Some(store.clone()));
+        }
+        if let Some((now, before)) =
+            self.machine.as_ref().zip(output.as_ref().and_then(Store::machine))
+            && now.cores != before.cores
+            && now.steps.is_empty()
+        {
+            let [now, before] = [now, before].map(|it| super::units::number(it.cores));
+            app.warn(format!(
+                "the store's machine has {before} cores, and the collected site has {now} with no \
+                 date for the change; unless --cores or --cluster is given, all periods are now \
+                 measured against {now}"
+            ));
         }
         let organization = self.read_organization(app, &stores);
         self.organization = organization.map(Arc::new).map_err(|error| hints::message(&*error));
         Ok(output)
+    }
+
+    /// For a replay, after [`recall`](Self::recall): if the flags choose one of the store's several
+    /// clusters, takes that cluster's machine.
+    pub fn recall_chosen_machine(&mut self) -> Result {
+        // A condition that cannot be read yet may name the accounts of a `--cluster`.
+        if let (Some(store), None, Ok(selection)) = (&self.store, &self.machine, self.selection()) {
+            self.machine = store.of_chosen_cluster(&selection)?.machine().cloned();
+        }
+        Ok(())
     }
 
     /// That of `--org`. Without it, the accounts of the machine, or those that `stores` agree on.
@@ -244,13 +269,9 @@ impl InputArgs {
     /// stands for its log.
     pub fn read(&self, app: &App, names: &[String]) -> Result<(Store, Option<IngestReport>)> {
         let log_of = |name: &String| {
-            let is_run =
-                open_store(app, name).is_none() && open_store(app, &run_log(name)).is_some();
-            if !is_run {
-                return name.clone();
-            }
-            app.note(format!("reading {}, the whole log of that run", run_log(name)));
-            run_log(name)
+            let Some(log) = log_of_run(app, name) else { return name.clone() };
+            app.note(format!("reading {log}, the whole log of that run"));
+            log
         };
         let (first, rest) = names.split_at(names.len().min(NAMES_TO_RECALL));
         let names = Vec::from_iter(first.iter().map(log_of).chain(rest.iter().cloned()));
@@ -264,6 +285,12 @@ fn has_accounts(cluster: &Cluster) -> bool {
 
 fn open_store(app: &App, name: &str) -> Option<Store> {
     Store::open(&app.context.storage.locate(name).ok()?).ok()?
+}
+
+/// The store of the log in `folder`, if that is the folder of a run and not itself a store.
+pub fn log_of_run(app: &App, folder: &str) -> Option<String> {
+    let log = run_log(folder);
+    (open_store(app, folder).is_none() && open_store(app, &log).is_some()).then_some(log)
 }
 
 /// Where `jobcast run -o folder` keeps the log.

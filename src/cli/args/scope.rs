@@ -5,7 +5,8 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use jobcast::analysis::{Capacity, CapacityTable, CarbonSeries, EarlierPeriod, Rates, Scope};
 use jobcast::report::Describe;
-use jobcast::study::read_cluster_files;
+use jobcast::sim::Scenario;
+use jobcast::study::{machine_of, read_cluster_files};
 
 use super::inputs::InputArgs;
 use super::units;
@@ -85,6 +86,9 @@ impl CapacityArgs {
                 (nodes.mem_mib, Some(nodes.gpus).filter(|&gpus| gpus > 0.0));
             size
         }));
+        let machine = scope.cluster.clone().and_then(|cluster| machine_of(&Scenario::on(cluster)));
+        let changed = machine.filter(|machine| self.cores.is_none() && !machine.steps.is_empty());
+        scope.capacity_table = changed.as_ref().map(CapacityTable::from);
         if let Some(file) = &self.capacity {
             let text = app.read_table(file)?.text;
             scope.capacity_table = Some(CapacityTable::parse(file, &text, &zone)?);

@@ -57,6 +57,7 @@ pub struct CalibrateArgs {
 impl CalibrateArgs {
     pub fn run(mut self, app: &App) -> Result {
         self.inputs.recall(app, &self.names)?;
+        self.inputs.recall_chosen_machine()?;
         let given = [
             ("log-cores", Vec::from_iter(self.cores.map(|it| it.to_string()))),
             ("log-cluster", self.cluster),

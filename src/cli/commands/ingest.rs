@@ -8,7 +8,7 @@ use crate::cli::args::remote::RemoteArgs;
 use crate::cli::args::units;
 use crate::cli::output::ingest;
 use crate::cli::output::printer::RowBuilder;
-use crate::cli::{App, Result};
+use crate::cli::{App, CliError, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,6 +49,11 @@ pub struct IngestArgs {
 
 impl IngestArgs {
     pub fn run(mut self, app: &App) -> Result {
+        if let Some(log) = inputs::log_of_run(app, &self.output) {
+            let why =
+                format!("{} is the folder of a run; to add to its log, give -o {log}", self.output);
+            return Err(CliError::usage(why));
+        }
         let store = (!(self.rebuild && self.force)).then_some(&self.output);
         self.inputs.recall_with_output(app, store, &self.names)?;
         let mut ingest = self.inputs.ingest(app, &self.names)?;

@@ -72,9 +72,10 @@ enum PlanQuestion {
 impl PlanArgs {
     pub fn run(mut self, app: &App) -> Result {
         self.inputs.recall(app, &self.names)?;
+        self.inputs.recall_chosen_machine()?;
         // A plan for a number of cores or GPUs is for a pool, and has no use for the store's nodes.
         if !matches!(self.vary, Some(Vary::Nodes(_) | Vary::Load)) && self.buying.is_for_a_pool() {
-            self.inputs.machine = None;
+            self.inputs.machine.take_if(|machine| machine.has_nodes());
         }
         let mut replay = self.scenario.replay(app, &self.inputs)?;
         replay.figures.clone_from(&self.measuring.figures);

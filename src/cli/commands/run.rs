@@ -59,12 +59,13 @@ impl RunArgs {
         let mut run = Run::new(self.inputs.ingest(app, &self.names)?);
         (run.ingest.rebuild, run.metrics) = (self.rebuild, self.metrics);
         run.ingest.force = self.force;
-        run.replay = self.scenario.replay(app, &self.inputs)?;
-        run.organization = self.inputs.organization_on(run.replay.cluster.as_deref())?;
         // The store's own machine stays as it is, even if the replay uses only some of its nodes.
         let names_machine = |flag: &str| ["cores", "cluster", "scenario"].contains(&flag);
         let is_given = self.scenario.settings.iter().any(|setting| names_machine(&setting.flag));
-        run.ingest.machine = self.inputs.machine.filter(|_| !is_given);
+        run.ingest.machine = self.inputs.machine.clone().filter(|_| !is_given);
+        self.inputs.recall_chosen_machine()?;
+        run.replay = self.scenario.replay(app, &self.inputs)?;
+        run.organization = self.inputs.organization_on(run.replay.cluster.as_deref())?;
         run.timezone = self.inputs.timezone;
         let folder = app.folder(&self.output)?;
         let (page, file) = (self.page.report(run.timezone.as_ref())?, folder.join("report.html"));

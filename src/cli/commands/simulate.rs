@@ -38,6 +38,7 @@ pub struct SimulateArgs {
 impl SimulateArgs {
     pub fn run(mut self, app: &App) -> Result {
         self.inputs.recall(app, &self.names)?;
+        self.inputs.recall_chosen_machine()?;
         let mut replay = self.scenario.replay(app, &self.inputs)?;
         replay.figures = self.figures;
         let output = self.output.map(|name| app.folder(&name)).transpose()?;

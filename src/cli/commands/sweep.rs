@@ -40,6 +40,7 @@ pub struct SweepArgs {
 impl SweepArgs {
     pub fn run(mut self, app: &App) -> Result {
         self.inputs.recall(app, &self.names)?;
+        self.inputs.recall_chosen_machine()?;
         let (sweep, output) = (self.sweep(app)?, self.measuring.output(app)?);
         sweep.validate(output.as_ref())?;
         let (store, read) = self.inputs.read(app, &self.names)?;

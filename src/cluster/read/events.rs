@@ -1,5 +1,5 @@
-//! Makes downtime of the rows of `sacctmgr show event`, and of the nodes that `scontrol` shows as
-//! drained or down.
+//! Reads the rows of `sacctmgr show event`, and the nodes that `scontrol` shows as drained or down.
+//! They give downtime, and the cluster's earlier sizes.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,6 +7,8 @@ use super::builder::ClusterBuilder;
 use super::scontrol::REASON_TIME;
 use super::slurm_entry::{SlurmEntry, equals_any};
 use super::slurm_node;
+use super::tres::{self, EXPECTED_TRES};
+use crate::cluster::sizes::RegisteredSize;
 use crate::cluster::{Downtime, DowntimeKind, NodeState, Result};
 use crate::job::{Micros, parse_instant};
 
@@ -20,10 +22,12 @@ const UP_STATES: &str = "IDLE ALLOC ALLOCATED MIX MIXED COMP COMPLETING RESV RES
 impl ClusterBuilder<'_> {
     /// `rows` are those of `sacctmgr`, and `shown` the entries of `scontrol`.
     pub(super) fn events(&mut self, rows: &[SlurmEntry], shown: &[SlurmEntry]) -> Result<()> {
-        let mut events = BTreeMap::new();
+        let (mut events, mut sizes) = (BTreeMap::new(), BTreeMap::new());
         for row in rows {
-            // An event with no node is a change in the size of the cluster.
-            let Some(name) = row.get(&["NodeName"]) else { continue };
+            let Some(name) = row.get(&["NodeName"]) else {
+                sizes.extend(self.registered_size(row)?.map(|size| (size.from, size)));
+                continue;
+            };
             let (from, until) = row.period(["TimeStart", "TimeEnd"], self.zone)?;
             let kind = row.read(&["State"], "a state such as DOWN or DRAIN", kind_of)?;
             let index = self.node_table.index(name.trim());
@@ -71,7 +75,17 @@ impl ClusterBuilder<'_> {
             }
         }
         self.cluster.downtime.extend(periods.into_values());
+        self.cluster.registered = sizes.into_values().collect();
         Ok(())
+    }
+
+    /// An event with no node is a change in the size of the cluster, which its `TRES` give.
+    fn registered_size(&self, row: &SlurmEntry) -> Result<Option<RegisteredSize>> {
+        let tres = row.read(&["TRES"], EXPECTED_TRES, tres::limits)?.unwrap_or_default();
+        let amount = |name: &str| tres.get(name).copied();
+        let Some(cpus) = amount("cpu").filter(|&cpus| cpus > 0.0) else { return Ok(None) };
+        let (from, _) = row.period(["TimeStart", "TimeEnd"], self.zone)?;
+        Ok(Some(RegisteredSize { from, cpus, mem_mib: amount("mem"), gpus: amount("gres/gpu") }))
     }
 
     /// If `entry` shows a node as drained or down and says since when: the node's index, that time,

@@ -50,9 +50,9 @@ pub(in crate::report) fn section(cluster: &ClusterView) -> Result<PageSection> {
     let mean = format!("mean of each {}", intervals.noun());
 
     let complete = intervals.complete(&used.rows[0]);
-    if let Some(row) = rows::greatest(complete, "machine_utilization_pct") {
-        let (when, share) =
-            (intervals.during(row), row.formatted("machine_utilization_pct", words::percent));
+    let column = cluster.first().utilization_column();
+    if let Some(row) = rows::greatest(complete, column) {
+        let (when, share) = (intervals.during(row), row.formatted(column, words::percent));
         section.lead.push(format!("The machine was fullest {when}, with {share} in use."));
     }
     if let Some(row) = rows::greatest(&backlog.rows[0], "peak_waiting_jobs") {

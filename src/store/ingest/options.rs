@@ -37,8 +37,11 @@ impl<'a> OptionChooser<'a> {
         let mut logs = current_logs(sources);
         let label = only(logs.iter().map(|log| log.label())).flatten();
         let label = given.cluster_name.as_deref().or(label);
+        // The first log of a further cluster gets the zone that all others share.
+        let shared =
+            logs.last().copied().filter(|_| only(logs.iter().map(|log| log.zone())).is_some());
         logs.retain(|log| log.label() == label);
-        let last = logs.last().map(|log| log.log_options()).transpose()?;
+        let last = logs.last().copied().or(shared).map(|log| log.log_options()).transpose()?;
         let options = given.clone().or(LogOptions {
             timezone: last.and_then(|options| options.timezone),
             cluster_name: label.map(str::to_owned),

@@ -62,8 +62,9 @@ impl LogSite {
         store: &Store,
         replay: &Replay,
     ) -> Result<(Scenario, Self)> {
+        let own = store.of_chosen_cluster(&replay.selection)?;
         let remembered =
-            store.machine().filter(|_| replay.log_cores.is_none() && replay.log_cluster.is_none());
+            own.machine().filter(|_| replay.log_cores.is_none() && replay.log_cluster.is_none());
         let stated = match &replay.log_cluster {
             Some(cluster) => Some(Scenario::on(Arc::clone(cluster))),
             None => remembered.map(cluster_of).transpose()?.flatten().map(Scenario::on),
@@ -85,7 +86,7 @@ impl LogSite {
                 (Scenario { mem_mib, gpus, ..Scenario::new(cores) }, source)
             }
             (Some(given), None) => {
-                let is_sized = replay.log_cores.or(store.stated_cores()).is_some();
+                let is_sized = replay.log_cores.or(own.stated_cores()).is_some();
                 let used = match is_sized {
                     true => None,
                     false => used_nodes(context, store, replay, given)?,

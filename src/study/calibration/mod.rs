@@ -76,7 +76,8 @@ impl Calibration {
     ) -> Result<Self> {
         let ReplaySource { context, store, .. } = *source;
         let (site, log_site) = LogSite::find(context, store, replay)?;
-        let with_rival = needs_ranges(&site);
+        // A scenario that calibration wrote is the same under every model.
+        let with_rival = replay.holds.is_none() && needs_ranges(&site);
         context.progress.begin(Stage::Calibrating, None, Unit::Jobs);
         let jobs = StartedJobs::count(context, store, &replay.selection)?;
         let mut calibration = Self {

@@ -33,7 +33,8 @@ impl<'a> CostJobReader<'a> {
         {
             selection.window.from = None;
         }
-        let covered = store.covered_span(cost.selection.window)?;
+        let covered =
+            store.of_chosen_cluster(&cost.selection)?.covered_span(cost.selection.window)?;
         Ok(Self { cost, chooser, store, selection, covered })
     }
 

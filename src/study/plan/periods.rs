@@ -15,7 +15,7 @@ const MIN_JOBS: u64 = 400;
 
 /// The start and the end of each quarter of the jobs of `base`, with `base` for only that.
 pub(super) fn of(store: &Store, base: &Replay) -> Result<Vec<((Micros, Micros), Replay)>> {
-    let span = store.submission_span(base.selection.window)?;
+    let span = store.of_chosen_cluster(&base.selection)?.submission_span(base.selection.window)?;
     let Some((first, last)) = span.filter(|_| store.counts().total() >= MIN_JOBS) else {
         return Ok(Vec::new());
     };

@@ -24,6 +24,7 @@ impl Anonymizer {
             slurm,
             runs_slurm,
             accounting,
+            registered,
             notes: _,
         } = cluster;
         // Of licences that differ only in case, a replay counts the last.
@@ -41,6 +42,7 @@ impl Anonymizer {
             slurm: slurm.clone().map(modelled),
             runs_slurm: *runs_slurm,
             accounting: self.accounting(accounting),
+            registered: registered.clone(),
             notes: Vec::new(),
         }
     }

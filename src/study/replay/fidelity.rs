@@ -159,7 +159,8 @@ impl Fidelity {
         sizing: SizeSource,
         figures: &ReplayFigures,
     ) -> Self {
-        let stated = store.stated_cores();
+        // The replay has read the store for this already, so it does not fail here.
+        let stated = store.of_chosen_cluster(selection).ok().and_then(|own| own.stated_cores());
         if figures.jobs == 0 {
             return Self::NoJobs;
         } else if !requested.what_if.is_the_log() || changes_site(requested) {

@@ -22,7 +22,7 @@ const RESULT_ONLY: [Column; 2] = [Column::NodeList, Column::ResourceRequest];
 const STORES_KEPT: usize = 8;
 
 pub(super) struct ReplayJobs {
-    /// The store that the jobs come from.
+    /// The store that the jobs come from, with the span of their cluster.
     pub log: Store,
     /// The store to read, and which of its rows.
     pub store: Store,
@@ -47,7 +47,7 @@ impl ReplayJobs {
             Ok((Manifest { parts, ..Manifest::default() }, counts))
         })?;
         Ok(Self {
-            log: Store::clone(log),
+            log: log.of_chosen_cluster(selection)?,
             selection: Selection { window: selection.window, filter: None },
             submissions: counts,
             awaited: counts.map(|_| AwaitedKeys::of(context, &store)).transpose()?.flatten(),
@@ -139,7 +139,7 @@ impl<'a> ReplaySource<'a> {
         else {
             let (store, selection) = (store.clone(), selection.clone());
             return Ok(ReplayJobs {
-                log: store.clone(),
+                log: store.of_chosen_cluster(&selection)?,
                 store,
                 selection,
                 submissions: None,

@@ -44,7 +44,6 @@ mod totals;
 mod waits;
 mod what_if;
 
-use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -61,7 +60,6 @@ pub(super) use waits::WaitPair;
 
 use super::calibration::is_what_if;
 use super::{Calibration, Figure, ReplayExecutors, Result, StudyError};
-use crate::job::{Column, JobBatch};
 use crate::sim::Scenario;
 use crate::storage::Location;
 use crate::store::{Context, Selection, Store, StoreError, peak_cores};
@@ -144,18 +142,10 @@ impl Replay {
     }
 
     pub(super) fn check_clusters(&self, store: &Store) -> Result<()> {
-        if self.merge_clusters || store.clusters().len() < 2 {
+        if self.merge_clusters {
             return Ok(());
         }
-        if self.selection.is_everything() {
-            return Ok(StoreError::require_one_cluster(store.clusters())?);
-        }
-        let mut chosen = BTreeSet::new();
-        for batch in store.select(&self.selection, &[Column::Cluster]) {
-            let batch = batch?;
-            let names: BTreeSet<_> = batch.texts(Column::Cluster).iter().collect();
-            chosen.extend(names.into_iter().map(|name| name.map(str::to_owned)));
-        }
+        let chosen = store.chosen_clusters(&self.selection)?;
         Ok(StoreError::require_one_cluster(chosen.iter().map(Option::as_deref).collect())?)
     }
 
@@ -169,8 +159,13 @@ impl Replay {
             self.log_cluster.clone().map(|cluster| Scenario::on(cluster).total_cores());
         if let Some(cores) = self.log_cores.or(of_cluster) {
             return Ok((cores, SizeSource::Given));
-        } else if let Some(cores) = store.stated_cores() {
-            return Ok((cores, store.machine().map_or(SizeSource::Header, |_| SizeSource::Store)));
+        }
+        let clusters = store.chosen_clusters(&self.selection)?;
+        let machines = clusters.iter().map(|name| Some(store.machine_of(name.as_deref())?.cores));
+        if let Some(cores) = machines.sum::<Option<f64>>().filter(|&cores| cores > 0.0) {
+            return Ok((cores, SizeSource::Store));
+        } else if let Some(cores) = store.of_chosen_cluster(&self.selection)?.stated_cores() {
+            return Ok((cores, SizeSource::Header));
         }
         let peak = peak_cores(context, store, &self.selection)?.filter(|&peak| peak > 0.0);
         // A sum of fractions can, by rounding, be slightly less than what the jobs need together.

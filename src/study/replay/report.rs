@@ -82,7 +82,7 @@ pub(super) fn origin(
         backfill_depth: scenario.backfill_depth,
         from: window.from,
         to: window.to,
-        complete_from: store.complete_from(Window::default())?,
+        complete_from: store.of_chosen_cluster(selection)?.complete_from(Window::default())?,
         filter: selection.filter.as_ref().map(ToString::to_string),
         merged_clusters: scenario.merge_clusters,
         input: store.manifest().write_id.clone(),

@@ -2,19 +2,26 @@
 
 use std::sync::Arc;
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, NodeTotals};
 use crate::sim::Scenario;
-use crate::store::{LogMachine, Store, StoreError};
+use crate::store::{LogMachine, MachineStep, Store, StoreError};
 use crate::study::{ReplayReport, Result};
 
 /// The machine of `scenario` before any resizing, for a store to remember. There is none if its
 /// size is left to the log.
 pub fn machine_of(scenario: &Scenario) -> Option<LogMachine> {
     let json = |cluster| serde_json::value::to_raw_value(cluster).expect("it has only text keys");
+    let step = |(from, size): (_, NodeTotals)| MachineStep {
+        from,
+        cores: size.cores,
+        mem_mib: scenario.total_mem_mib().map(|_| size.mem_mib.unwrap_or(0.0)),
+        gpus: scenario.total_gpus().map(|_| size.gpus),
+    };
     (scenario.cores.is_some() || scenario.cluster.is_some()).then(|| LogMachine {
         cores: scenario.total_cores(),
         mem_mib: scenario.total_mem_mib(),
         gpus: scenario.total_gpus(),
+        steps: scenario.cluster.iter().flat_map(|cluster| cluster.sizes()).map(step).collect(),
         nodes: scenario.cluster.as_ref().map(|cluster| json(cluster).into()),
     })
 }

@@ -101,10 +101,9 @@ impl<'a> ScenarioReader<'a> {
         {
             scenario.cluster.clone_from(&scenario.log_cluster);
         }
-        if let (Some(machine), None, None) =
-            (&self.machine, &scenario.cluster, scenario.cores.or(scenario.log_cores))
+        if let (Some(machine), None, None) = (&self.machine, &scenario.cluster, scenario.log_cores)
         {
-            let is_pool = scenario.mem_mib.or(scenario.gpus).is_some();
+            let is_pool = scenario.cores.or(scenario.mem_mib).or(scenario.gpus).is_some();
             scenario.cluster = cluster_of(machine)?.filter(|_| !is_pool);
             if machine.nodes.is_none() {
                 scenario.mem_mib = scenario.mem_mib.or(machine.mem_mib);

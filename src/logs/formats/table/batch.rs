@@ -1,6 +1,8 @@
 //! Tables of jobs that arrive as Arrow batches, as Parquet files do.
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema, TimeUnit};
 use arrow::error::ArrowError;
@@ -133,6 +135,13 @@ impl CastColumn {
             (DataType::Int64, ValueKind::Count) => Self::Integers(integers()?),
             (numbers, kind) if numbers.is_numeric() && kind != ValueKind::Text => {
                 Self::Reals(cast(array, &DataType::Float64)?)
+            }
+            // pandas makes floats of a column of ids as soon as one is missing.
+            (numbers, _) if numbers.is_floating() => {
+                let reals = cast(array, &DataType::Float64)?;
+                let reals = reals.as_primitive::<Float64Type>().iter();
+                let texts = reals.map(|it| it.filter(|it| !it.is_nan()).map(|it| it.to_string()));
+                Self::Text(Arc::new(StringArray::from_iter(texts)))
             }
             _ => Self::Text(cast(array, &DataType::Utf8)?),
         })

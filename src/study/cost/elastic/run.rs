@@ -56,7 +56,7 @@ pub(in crate::study::cost) fn price(
     let Some(nodes) =
         PermanentNodes::of((reader.cost, cluster), reader.chooser, Some(reader.store))?
     else {
-        return price_jobs(context, reader, (cluster, None), output);
+        return price_jobs(context, reader, (cluster, None), ElasticJobStats::default(), output);
     };
     let (_scratch, store) = nodes.replay(context, reader)?;
     // That replay has chosen the jobs, and has given each its run time where it ran.
@@ -64,13 +64,21 @@ pub(in crate::study::cost) fn price(
     cost.config.speed = 1.0;
     let (selection, covered) = (Default::default(), reader.covered.clone());
     let replayed = CostJobReader { cost: &cost, store: &store, selection, covered, ..*reader };
-    let mut priced = price_jobs(context, &replayed, (cluster, Some(&nodes)), output)?;
-    let mut left_out = CostTotals::default();
+    // Its arrivals and attempts are its own, so the observed waits are taken from the log itself.
+    let (mut left_out, mut logged) = (CostTotals::default(), ElasticJobStats::default());
+    let columns = [&JOB_COLUMNS[..], &[Column::SubmitTime]].concat();
     for part in 0..reader.store.parts().len() {
-        for batch in reader.read(part, &JOB_COLUMNS, &mut left_out)? {
-            reader.for_each_job(&batch, &mut left_out, |_, _, _| {});
+        for batch in reader.read(part, &columns, &mut left_out)? {
+            let submits = batch.times(Column::SubmitTime);
+            reader.for_each_job(&batch, &mut left_out, |row, job, _| {
+                if in_window(reader, job) == Some(true) {
+                    logged.add_observed(job, at(submits, row));
+                }
+            });
+            logged.observed.spill(context)?;
         }
     }
+    let mut priced = price_jobs(context, &replayed, (cluster, Some(&nodes)), logged, output)?;
     let (counts, left_out) = (&mut priced.totals.jobs, left_out.jobs);
     (counts.never_started, counts.live) = (left_out.never_started, left_out.live);
     (counts.outside, counts.filtered) = (left_out.outside, left_out.filtered);
@@ -81,6 +89,7 @@ fn price_jobs(
     context: &Context,
     reader: &CostJobReader,
     (cluster, nodes): (&Elastic, Option<&PermanentNodes>),
+    counts: ElasticJobStats,
     output: Option<&Transaction>,
 ) -> Result<ModelOutput> {
     let fleet = build_fleet(cluster, reader.cost);
@@ -88,7 +97,7 @@ fn price_jobs(
     let output = output.map(|it| (it, ElasticRowBuilder::new(reader, &fleet, nodes)));
     let workers =
         if output.is_some() { context.workers(160 << 20) } else { context.threads.min(3) };
-    let run = ElasticRun { context, reader, nodes, output, counts: Mutex::default() };
+    let run = ElasticRun { context, reader, nodes, output, counts: Mutex::new(counts) };
 
     let mut billed = BillingTotals::new(&fleet, reader.chooser);
     let mut done = std::thread::scope(|scope| {
@@ -114,17 +123,16 @@ fn price_jobs(
     Ok(priced)
 }
 
-impl ElasticRun<'_> {
-    /// Whether a job is counted in the window: `false` if it arrived before the window, and `None`
-    /// if it arrives after it and so is not simulated.
-    #[inline]
-    fn in_window(&self, job: &BillableJob) -> Option<bool> {
-        let (window_rule, window) =
-            (self.reader.cost.window_rule, self.reader.cost.selection.window);
-        let in_window = window_rule == WindowRule::Touching || window.contains(job.arrival);
-        (in_window || window.to.is_none_or(|to| job.arrival < to)).then_some(in_window)
-    }
+/// Whether a job is counted in the window: `false` if it arrived before the window, and `None` if
+/// it arrives after it and so is not simulated.
+#[inline]
+fn in_window(reader: &CostJobReader, job: &BillableJob) -> Option<bool> {
+    let (window_rule, window) = (reader.cost.window_rule, reader.cost.selection.window);
+    let in_window = window_rule == WindowRule::Touching || window.contains(job.arrival);
+    (in_window || window.to.is_none_or(|to| job.arrival < to)).then_some(in_window)
+}
 
+impl ElasticRun<'_> {
     /// The permanent nodes, if the job in `row` ran on them.
     #[inline]
     fn nodes_of(&self, batch: &RecordBatch, row: usize) -> Option<&PermanentNodes> {
@@ -147,7 +155,7 @@ impl ElasticRun<'_> {
             let models = batch.has(Column::GpuType).then(|| batch.texts(Column::GpuType));
             let mut keys = foldhash::HashMap::<&str, u32>::default();
             self.reader.for_each_job(batch, uncounted, |row, job, _| {
-                if self.in_window(job).is_some() && self.nodes_of(batch, row).is_none() {
+                if in_window(self.reader, job).is_some() && self.nodes_of(batch, row).is_none() {
                     let left = burst.map(|it| job.start - it.launch).filter(|&it| it > job.arrival);
                     out.rules.extend(left.map(|left| (out.arrival.len(), Rule::NotBefore(left))));
                     out.arrival.push(job.arrival);
@@ -190,7 +198,9 @@ impl ElasticRun<'_> {
             let (submits, mut kept) = (batch.times(Column::SubmitTime), Vec::new());
             let mut counts = self.counts.lock();
             reader.for_each_job(&batch, &mut totals, |row, job, totals| {
-                let Some(in_window) = self.in_window(job) else { return totals.jobs.outside += 1 };
+                let Some(in_window) = in_window(reader, job) else {
+                    return totals.jobs.outside += 1;
+                };
                 let observed_start =
                     observed.get(first + row).copied().flatten().unwrap_or(job.start);
                 let held = |start: Micros| {
@@ -218,12 +228,19 @@ impl ElasticRun<'_> {
                 let job = &BillableJob { start: observed_start, ..*job };
                 match outcome {
                     ElasticJobOutcome::Unplaced(_) => {
+                        // It keeps its logged wait, which has been added if there are nodes.
+                        if in_window && self.nodes.is_some() {
+                            counts.wait_saved -= i128::from((start - job.arrival).max(0));
+                        }
                         totals.add_unplaced((part, first + row), job, held(start))
                     }
                     _ if !in_window => totals.add_carried(job, held(start)),
                     _ => {
                         totals.add_priced(config, job, held(start));
-                        counts.add(job, at(submits, row), start);
+                        counts.add_simulated(job, at(submits, row), start);
+                        if self.nodes.is_none() {
+                            counts.add_observed(job, at(submits, row));
+                        }
                         counts.interruptions += u64::from(interruptions);
                     }
                 }
@@ -281,9 +298,14 @@ impl ElasticRun<'_> {
 
 impl ElasticJobStats {
     #[inline]
-    fn add(&mut self, job: &BillableJob, submit: Option<Micros>, start: Micros) {
+    fn add_simulated(&mut self, job: &BillableJob, submit: Option<Micros>, start: Micros) {
         self.simulated.add(start, submit, job.arrival);
+        self.wait_saved -= i128::from(start - job.arrival);
+    }
+
+    #[inline]
+    fn add_observed(&mut self, job: &BillableJob, submit: Option<Micros>) {
         self.observed.add(job.start, submit, job.arrival);
-        self.wait_saved += i128::from(job.start.max(job.arrival) - start);
+        self.wait_saved += i128::from((job.start - job.arrival).max(0));
     }
 }
