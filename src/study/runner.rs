@@ -58,7 +58,7 @@ pub(super) struct ScenarioRunner<'a> {
     /// Once it has been asked for, the calibration, if the log allows one.
     calibration: Option<Option<Arc<Calibration>>>,
     /// The site as it was under that calibration, and the further figures that are known of it.
-    site: Option<Baseline>,
+    pub site: Option<Baseline>,
     site_figures: Vec<Figure>,
     pub baseline: Option<BaselineCheck>,
     /// A task that has been run already, and its figures.

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 
-use crate::support::{ORIGIN, Sandbox};
+use crate::support::{ORIGIN, Sandbox, fixture};
 
 const CORES: i64 = 64;
 const HOUR: i64 = 3600;
@@ -257,4 +257,13 @@ fn the_causes_of_real_waits_add_up_in_each_group_and_open_the_reports_section() 
     assert!(
         page.contains("More hardware could remove at most") && page.contains("Mean wait by day")
     );
+}
+
+#[test]
+fn a_forecast_of_more_work_stands_beside_the_logs_own_waits() {
+    let (sandbox, log) = (Sandbox::new(), fixture("sacct.psv"));
+    let [today, busier] =
+        ["", "--load 1.5"].map(|flags| sandbox.row(&format!("simulate {log} {flags}")));
+    assert!(busier["jobs"].as_u64() > today["jobs"].as_u64());
+    assert_eq!(busier["observed_mean_wait_s"], today["observed_mean_wait_s"]);
 }

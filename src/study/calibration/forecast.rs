@@ -14,7 +14,9 @@ use crate::sim::Scenario;
 use crate::study::figure::{FigureMeasure, JobDuration};
 use crate::study::replay::ReplaySource;
 use crate::study::runner::ScenarioRunner;
-use crate::study::{Figure, Replay, ReplayFigures, ReplayTask, Replicas, Result, SweepPoint};
+use crate::study::{
+    Figure, Replay, ReplayFigures, ReplayTask, Replicas, Result, SweepPoint, WaitStats,
+};
 
 /// The logarithm of a predicted change may be wrong by this share of itself.
 const MODEL_DOUBT: f64 = 0.2;
@@ -62,14 +64,14 @@ impl Calibration {
 }
 
 impl Replay {
-    /// Its figures as a sweep gives them, if `task`, which it comes to, is a what-if. That task has
-    /// been run on `source`, and gave `figures`.
+    /// Its figures as a sweep gives them and the log's own waits, if `task`, which it comes to, is a
+    /// what-if. That task has been run on `source`, and gave `figures`.
     pub(in crate::study) fn forecast(
         &self,
         source: &ReplaySource,
         (task, figures): (ReplayTask, &ReplayFigures),
         calibration: Option<&Arc<Calibration>>,
-    ) -> Result<Option<SweepPoint>> {
+    ) -> Result<Option<(SweepPoint, WaitStats)>> {
         // A study that gave it the calibration has made the forecast itself.
         let calibration = calibration.filter(|it| {
             self.calibrated.is_none()
@@ -80,7 +82,9 @@ impl Replay {
         let replay = Self { calibrated: Some(Arc::clone(calibration)), ..self.clone() };
         let mut runner = ScenarioRunner::on(source.clone(), &replay, Replicas::default())?;
         runner.known = Some((task, figures.clone()));
-        Ok(runner.run(std::slice::from_ref(&replay))?.first().map(|run| run.point(Vec::new())))
+        let point =
+            runner.run(std::slice::from_ref(&replay))?.first().map(|run| run.point(Vec::new()));
+        Ok(point.zip(runner.site.map(|site| site.replayed().observed)))
     }
 }
 

@@ -24,7 +24,7 @@ pub struct ReplayFigures {
     pub rejected_work_pct: Option<f64>,
     /// The waits in the replay.
     pub simulated: WaitStats,
-    /// The waits of the same jobs in the input.
+    /// The waits of the same jobs in the input. With a forecast of more or less work, those of the log.
     pub observed: WaitStats,
     /// The median gap between a job's start in the replay and in the input, early or late.
     pub median_start_error_s: Option<f64>,

@@ -137,8 +137,14 @@ impl<'a> PreparedReplay<'a> {
         let report =
             replay.report(source.store, task.clone(), sizing, figures, calibration.as_deref());
         let mut report = report.unless_all_rejected()?;
-        report.forecast =
-            replay.forecast(&source, (task, &report.figures), calibration.as_ref())?;
+        let forecast = replay.forecast(&source, (task, &report.figures), calibration.as_ref())?;
+        if let Some((point, observed)) = forecast {
+            report.forecast = Some(point);
+            // The forecast starts from the log's waits, and not from those of the copied jobs.
+            if replay.what_if.resamples() {
+                report.figures.observed = observed;
+            }
+        }
         let Some(transaction) = transaction else { return Ok(report) };
         let manifest = Manifest {
             scenario: Some(origin),
