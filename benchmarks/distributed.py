@@ -68,7 +68,7 @@ def ingest(log: Path, store: Path, *flags: object) -> Run:
     shutil.rmtree(store, ignore_errors=True)
     run = jobcast("ingest", log, "-o", store, *flags)
     totals = "select count(*), sum(wait_s), sum(run_s), sum(cores) from jobs"
-    return replace(run, stdout=jobcast("sql", store, totals).stdout)
+    return replace(run, stdout=jobcast("sql", store, "-c", totals).stdout)
 
 
 def main() -> None:

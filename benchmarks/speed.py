@@ -85,7 +85,7 @@ def easy(work: Path, trace: Path, least_jobs: int) -> float:
     """How many times as fast as the baseline the replay is, once both give the same mean wait."""
     log, store, baseline = work / "trace.swf", work / "trace", build_baseline(work)
     cores = prepare(trace, least_jobs, log)
-    jobcast("ingest", log, "--rebuild", "-o", store)
+    jobcast("ingest", log, "--rebuild", "--force", "-o", store)
     ours = jobcast("simulate", store, "--cores", cores, "--policy", "easy").row()["mean_wait_s"]
     logged = jobcast("analyze", store, "-q", "summary").row()
     print(f"  {ours * logged['jobs'] / logged['makespan_s']:,.0f} jobs wait on average")
