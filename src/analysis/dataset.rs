@@ -198,6 +198,11 @@ impl Dataset {
         Ok(own.complete_from(Window { to: None, ..self.selection.window })?)
     }
 
+    /// That time, only if it is inside the window.
+    pub(super) fn complete_from_in_window(&self) -> Result<Option<Micros>> {
+        Ok(self.complete_from()?.filter(|&time| self.selection.window.contains(time)))
+    }
+
     /// The end of a log that omits the jobs that were still running then.
     pub(super) fn cut_time(&self) -> Option<Micros> {
         self.store.span().filter(|_| self.store.counts().live == 0).map(|(_, last)| last)

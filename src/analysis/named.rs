@@ -50,9 +50,7 @@ impl Session {
         let lacks_nodes = query.name() == "partitions" && dataset.cluster.is_none();
         // These have no `$complete_from`, because `node_use` leaves out the first days by itself.
         let complete_from = match query.name() {
-            "occupation" | "node_occupation" => {
-                dataset.complete_from()?.filter(|&time| dataset.selection.window.contains(time))
-            }
+            "occupation" | "node_occupation" => dataset.complete_from_in_window()?,
             _ => None,
         };
         let notes = [

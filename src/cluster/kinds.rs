@@ -74,10 +74,10 @@ impl Cluster {
         let is_dated = self.nodes.iter().any(|node| node.arrives.or(node.retires).is_some());
         let mut cluster = is_dated.then(|| self.clone())?;
         for node in &mut cluster.nodes {
-            let (arrives, retires) = (node.arrives.take(), node.retires.take());
-            if arrives > Some(date) || retires.is_some_and(|retires| retires <= date) {
+            if !node.is_there_at(date) {
                 node.state = NodeState::Down;
             }
+            (node.arrives, node.retires) = (None, None);
         }
         Some(cluster)
     }

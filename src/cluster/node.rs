@@ -121,6 +121,11 @@ impl Node {
         there.end - there.start
     }
 
+    /// Whether it has arrived by `time`, and has not yet retired.
+    pub(super) fn is_there_at(&self, time: Micros) -> bool {
+        self.arrives <= Some(time) && self.retires.is_none_or(|retires| time < retires)
+    }
+
     /// Its GPUs of all models.
     pub fn gpu_count(&self) -> f64 {
         self.gpus.iter().fold(0.0, |sum, gpus| sum + gpus.count)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Node, NodeTotals};
+use super::{Cluster, NodeTotals};
 use crate::job::Micros;
 
 /// The TRES that a cluster registered with slurmdbd, which records an event whenever they change.
@@ -31,12 +31,7 @@ impl Cluster {
         let up = || self.nodes.iter().filter(|node| node.state.is_up());
         let dates =
             BTreeSet::from_iter(up().flat_map(|node| [node.arrives, node.retires]).flatten());
-        let at = |time: Micros| {
-            let is_there = |node: &&Node| {
-                node.arrives <= Some(time) && node.retires.is_none_or(|retires| time < retires)
-            };
-            (time, up().filter(is_there).collect())
-        };
+        let at = |time| (time, up().filter(|node| node.is_there_at(time)).collect());
         let before = dates.first()? - 1;
         Some([before].into_iter().chain(dates).map(at).collect())
     }

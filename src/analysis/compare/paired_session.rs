@@ -11,7 +11,7 @@ use datafusion::prelude::DataFrame;
 use crate::analysis::bind::{Bindings, ParameterValue};
 use crate::analysis::dataset::Dataset;
 use crate::analysis::filter_udf::filter_expr;
-use crate::analysis::{AnalysisError, AnalysisNote, Result, Scope, Session, engine, views};
+use crate::analysis::{AnalysisError, Result, Scope, Session, engine, views};
 use crate::job::{Column, Window};
 use crate::store::{Context, Store};
 
@@ -39,9 +39,7 @@ impl Session {
         scope.selection.window = replayed.selection.window;
         let mut session = Self::new(context, base, &scope)?;
         scope.selection.window = session.dataset.selection.window;
-        session
-            .notes
-            .extend(replayed.notes.iter().filter(|it| **it == AnalysisNote::ReplayWindow).cloned());
+        session.notes.extend_from_slice(&replayed.notes);
         let sql = &session.engine.sql;
         {
             // A hash join cannot spill, and DataFusion plans a merge only for several partitions.

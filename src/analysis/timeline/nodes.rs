@@ -46,8 +46,7 @@ pub(super) fn run(call: &TableCall) -> Result<()> {
         return Ok(());
     }
     let (window, mut all_jobs) = (dataset.selection.window, dataset.all_jobs());
-    all_jobs.window.from =
-        dataset.complete_from()?.filter(|&time| window.contains(time)).or(window.from);
+    all_jobs.window.from = dataset.complete_from_in_window()?.or(window.from);
     let origins = earliest_starts(call, &all_jobs)?;
     let names = Numbering::<(u32, String)>::shared(dataset.context.memory_limit);
     let numbers = |group: u32, list: &str| -> Result<Arc<[u32]>> {

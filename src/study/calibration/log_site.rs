@@ -81,7 +81,7 @@ impl LogSite {
             (Some(_), Some(stated)) => (stated, LogSiteSource::Stated),
             (None, _) => {
                 let (cores, source) = size()?;
-                let pool = remembered.filter(|machine| machine.nodes.is_none());
+                let pool = remembered.filter(|machine| !machine.has_nodes());
                 let (mem_mib, gpus) = pool.map_or((None, None), |it| (it.mem_mib, it.gpus));
                 (Scenario { mem_mib, gpus, ..Scenario::new(cores) }, source)
             }

@@ -105,7 +105,7 @@ impl<'a> ScenarioReader<'a> {
         {
             let is_pool = scenario.cores.or(scenario.mem_mib).or(scenario.gpus).is_some();
             scenario.cluster = cluster_of(machine)?.filter(|_| !is_pool);
-            if machine.nodes.is_none() {
+            if !machine.has_nodes() {
                 scenario.mem_mib = scenario.mem_mib.or(machine.mem_mib);
                 scenario.gpus = scenario.gpus.or(machine.gpus);
             }
